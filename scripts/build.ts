@@ -1,0 +1,37 @@
+/** Bundles the Worker, the command, the agent's keeper and the SDK into `dist/`. */
+import { mkdirSync, renameSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { type BuildOptions, build } from "esbuild";
+
+const common: BuildOptions = { bundle: true, format: "esm", outdir: "dist", write: false, logLevel: "warning" };
+
+const bundles: BuildOptions[] = [
+  {
+    entryPoints: { worker: "src/worker/index.ts" },
+    conditions: ["workerd", "worker", "browser"],
+    external: ["cloudflare:*"],
+  },
+  {
+    entryPoints: { heddle: "src/cli/main.ts", keeper: "src/agent/keeper/main.ts", client: "src/client/index.ts" },
+    platform: "node",
+    // A command loads only the chunks that it uses, which keeps `heddle run` quick to start.
+    splitting: true,
+    external: ["miniflare"],
+    // Bundled CommonJS packages call `require` for Node's own modules.
+    banner: {
+      js: 'import { createRequire as __require__ } from "node:module"; const require = __require__(import.meta.url);',
+    },
+  },
+];
+
+const startedAt = new Date();
+const results = await Promise.all(bundles.map((options) => build({ ...common, ...options })));
+for (const file of results.flatMap((result) => result.outputFiles ?? [])) {
+  // Renaming into place means that a command which is running never reads half a file.
+  const draft = `${file.path}.${process.pid}`;
+  mkdirSync(dirname(file.path), { recursive: true });
+  writeFileSync(draft, file.contents, { mode: 0o755 });
+  renameSync(draft, file.path);
+}
+writeFileSync("dist/.built", "");
+utimesSync("dist/.built", startedAt, startedAt);
