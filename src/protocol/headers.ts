@@ -1,0 +1,7 @@
+/** Headers of a reply to `GET /containers/{id}/logs`. */
+export const LOG_HEADERS = {
+  /** Where in the stream the body starts. Past the offset asked for, if older output was dropped. */
+  offset: "Heddle-Log-Offset",
+  /** The stream's final size. Present only if the container had ended when the reply began. */
+  end: "Heddle-Log-End",
+} as const;

@@ -1,0 +1,25 @@
+const KiB = 1024;
+
+/** The bounds that the API enforces. `docs/api.md` lists them for users. */
+export const LIMITS = {
+  nodes: 5_000,
+  liveContainers: 100_000,
+  containersPerNode: 1_000,
+  liveApps: 10_000,
+  /** Asks of live applications, whether or not they still wait. */
+  asks: 50_000,
+  tenants: 1_000,
+  tokens: 10_000,
+  containersPerAsk: 1_000_000,
+  launchBytes: 256 * KiB,
+  requestBytes: 1024 * KiB,
+  pollsPerApp: 100,
+  waitMs: 60_000,
+  eventsPerReply: 2_000,
+  /** An application's latest events that always stay readable. */
+  eventsKept: 10_000,
+  itemsPerPage: 1_000,
+  /** The end of each output stream of a failed container that the control plane keeps. */
+  tailBytes: 16 * KiB,
+  logReadBytes: 256 * KiB,
+} as const;

@@ -1,0 +1,19 @@
+import type { Outcome, OutcomeReason } from "./schemas/containers.ts";
+
+const BLAMELESS: ReadonlySet<OutcomeReason> = new Set<OutcomeReason>([
+  "preempted",
+  "pressure",
+  "node-shrunk",
+  "drained",
+  "relocated",
+  "node-lost",
+]);
+
+export function succeeded({ reason, exitCode }: Outcome): boolean {
+  return reason === "exited" && exitCode === 0;
+}
+
+/** The cluster ended the work, so running it again spends no retry and no attempt. */
+export function isBlameless({ reason }: Outcome): boolean {
+  return BLAMELESS.has(reason);
+}

@@ -1,0 +1,60 @@
+/** An amount of everything that can be counted, in integers. Values are shared freely and never changed. */
+export interface Resources {
+  readonly cpuMillis: number;
+  readonly memoryMiB: number;
+  readonly gpus: number;
+  readonly extra?: Extra;
+}
+
+type Extra = Readonly<Record<string, number>>;
+
+export const NOTHING: Resources = { cpuMillis: 0, memoryMiB: 0, gpus: 0 };
+
+/** What a container gets in the dimensions that its ask leaves out. */
+export const DEFAULT_SIZE: Resources = { cpuMillis: 1000, memoryMiB: 1024, gpus: 0 };
+
+/** Users choose the names, so one such as `constructor` must not find what every object inherits. */
+export function extraAmount({ extra }: Resources, name: string): number {
+  return extra !== undefined && Object.hasOwn(extra, name) ? (extra[name] ?? 0) : 0;
+}
+
+/** `a + times × b`. The result may be negative: a node that was shrunk has less than no room. */
+export function add(a: Resources, b: Resources, times = 1): Resources {
+  const sum = {
+    cpuMillis: a.cpuMillis + times * b.cpuMillis,
+    memoryMiB: a.memoryMiB + times * b.memoryMiB,
+    gpus: a.gpus + times * b.gpus,
+  };
+  if (a.extra === undefined && b.extra === undefined) return sum;
+  const extra = Object.keys({ ...a.extra, ...b.extra })
+    .map((name) => [name, extraAmount(a, name) + times * extraAmount(b, name)] as const)
+    .filter(([, amount]) => amount !== 0);
+  return extra.length === 0 ? sum : { ...sum, extra: Object.fromEntries(extra) };
+}
+
+export function subtract(a: Resources, b: Resources): Resources {
+  return add(a, b, -1);
+}
+
+/** Only the dimensions that `need` uses count, so a node that is over on GPUs can still take work without any. */
+export function fits(need: Resources, room: Resources): boolean {
+  if (need.cpuMillis > 0 && need.cpuMillis > room.cpuMillis) return false;
+  if (need.memoryMiB > 0 && need.memoryMiB > room.memoryMiB) return false;
+  if (need.gpus > 0 && need.gpus > room.gpus) return false;
+  return need.extra === undefined || Object.entries(need.extra).every(([name, n]) => n <= extraAmount(room, name));
+}
+
+export function equal(a: Resources, b: Resources): boolean {
+  const gap = subtract(a, b);
+  return gap.cpuMillis === 0 && gap.memoryMiB === 0 && gap.gpus === 0 && gap.extra === undefined;
+}
+
+/** `base` with the given dimensions replaced. An `extra` amount of zero removes that name. */
+export function withDimensions(base: Resources, given: Partial<Resources> = {}): Resources {
+  return add(NOTHING, {
+    cpuMillis: given.cpuMillis ?? base.cpuMillis,
+    memoryMiB: given.memoryMiB ?? base.memoryMiB,
+    gpus: given.gpus ?? base.gpus,
+    extra: { ...base.extra, ...given.extra },
+  });
+}

@@ -1,0 +1,104 @@
+import * as z from "zod";
+import { LIMITS } from "../limits.ts";
+import { Ask, AskRequest, Launch, Ports } from "./asks.ts";
+import { Count, Instant, Name, PartialResources, pageFields, Total } from "./common.ts";
+import { Container } from "./containers.ts";
+import { EventsReply, FinalState } from "./events.ts";
+
+const Asks = z.array(AskRequest).superRefine((asks, context) => {
+  const seen = new Set<string>();
+  const repeat = asks.findIndex(({ name }) => seen.size === seen.add(name).size);
+  if (repeat >= 0) context.addIssue({ code: "custom", path: [repeat, "name"], message: "two asks have this name" });
+});
+
+const Message = z.string().max(1000);
+
+export const Submission = z
+  .strictObject({
+    name: z.string().min(1).max(200),
+    tenant: Name.optional().describe("The token's own by default, or `default` for an admin"),
+    asks: Asks.optional(),
+    onFailure: z.enum(["continue", "stop"]).optional().describe("Whether one failed index stops a job"),
+    master: z
+      .strictObject({
+        resources: PartialResources.optional(),
+        launch: Launch,
+        ports: Ports.optional(),
+        maxAttempts: z.int().min(1).max(1000).optional().describe("Failures within an hour that end it; 3 by default"),
+      })
+      .optional(),
+  })
+  .superRefine(({ asks = [], master }, context) => {
+    const bare = asks.findIndex(({ launch }) => launch === undefined);
+    if (master !== undefined || bare < 0 || asks.every(({ launch }) => launch === undefined)) return;
+    context.addIssue({ code: "custom", path: ["asks", bare, "launch"], message: "every ask of a job needs a launch" });
+  })
+  .meta({ id: "Submission" });
+export type Submission = z.infer<typeof Submission>;
+
+const AppState = z.enum(["pending", "running", ...FinalState.options]);
+export type AppState = z.infer<typeof AppState>;
+
+export const App = z
+  .strictObject({
+    id: z.string(),
+    name: z.string(),
+    tenant: z.string(),
+    kind: z.enum(["job", "managed", "outside"]),
+    state: AppState,
+    message: z.string().optional(),
+    submittedAt: Instant,
+    finishedAt: Instant.optional().describe("Set once the state is final and the last container has finished"),
+    attempt: Count.describe("The number of the latest attempt; 0 before the first"),
+    masterContainer: z.string().optional().describe("The latest container of a managed master"),
+    cursor: Count.describe("Of the latest event"),
+    resources: Total.describe("What its live containers hold"),
+    asks: z.array(Ask),
+  })
+  .meta({ id: "App" });
+export type App = z.infer<typeof App>;
+
+export const AppsQuery = z.strictObject({
+  tenant: Name.optional(),
+  state: z
+    .enum([...AppState.options, "live"])
+    .optional()
+    .describe("`live` is any that has no `finishedAt`"),
+  ...pageFields,
+});
+export type AppsQuery = z.infer<typeof AppsQuery>;
+
+export const Registration = z
+  .strictObject({
+    attempt: Count,
+    token: z.string(),
+    cursor: Count.describe("The last that an earlier attempt acknowledged"),
+    containers: z.array(Container).describe("The live ones, but for a managed master's own"),
+    asks: z.array(Ask),
+  })
+  .meta({ id: "Registration" });
+export type Registration = z.infer<typeof Registration>;
+
+const ContainerId = z.string().max(100);
+
+export const AllocateRequest = z
+  .strictObject({
+    seq: z.int().min(1).optional().describe("1, 2, 3… per attempt, on calls that change something"),
+    after: Count.optional().describe("Acknowledges the events up to this cursor, and asks for those after it"),
+    waitMs: Count.max(LIMITS.waitMs).optional().describe("Wait this long if there are none"),
+    asks: Asks.optional(),
+    start: z.array(z.strictObject({ container: ContainerId, launch: Launch })).optional(),
+    release: z.array(ContainerId).optional(),
+  })
+  .meta({ id: "AllocateRequest" });
+export type AllocateRequest = z.infer<typeof AllocateRequest>;
+
+export const AllocateReply = EventsReply.extend({
+  headroom: Total.describe("What the application could still be granted"),
+  appliedSeq: Count,
+  token: z.string().optional().describe("Replaces the attempt's token"),
+}).meta({ id: "AllocateReply" });
+export type AllocateReply = z.infer<typeof AllocateReply>;
+
+export const FinishRequest = z.strictObject({ state: FinalState, message: Message.optional() });
+export type FinishRequest = z.infer<typeof FinishRequest>;

@@ -1,0 +1,77 @@
+import * as z from "zod";
+import { LIMITS } from "../limits.ts";
+import { boundedRecord, Count, Name, PartialResources, Resources } from "./common.ts";
+
+/** The operating system ends an argument at a NUL, so one that has it could never be passed on whole. */
+const Argument = z.string().refine((text) => !text.includes("\0"), "must not contain a NUL character");
+
+const VariableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, "a variable's name has letters, digits and underscores, and does not start with a digit");
+
+const FileName = Argument.max(1024).refine(
+  (name) => name.split("/").every((part) => part !== "" && part !== "." && part !== ".."),
+  'a file\'s name is a relative path without "." or ".."',
+);
+
+const File = z.union([z.string(), z.strictObject({ base64: z.base64(), executable: z.boolean().optional() })]);
+
+export const Launch = z
+  .strictObject({
+    command: z
+      .array(Argument, { error: 'give the program and its arguments as a list, such as ["python3", "main.py"]' })
+      .refine(([program]) => Boolean(program), 'name a program, such as ["python3", "main.py"]')
+      .describe("The program and its arguments. No shell reads them"),
+    env: boundedRecord(VariableName, Argument, 1000).optional(),
+    files: boundedRecord(FileName, File, 1000).optional().describe("Written into the container's directory"),
+    cwd: Argument.min(1).optional().describe("Where the program starts; the container's directory by default"),
+    stopGraceMs: Count.max(86_400_000).optional().describe("Time between SIGTERM and SIGKILL; 10 s by default"),
+  })
+  .refine(
+    (launch) => new TextEncoder().encode(JSON.stringify(launch)).length <= LIMITS.launchBytes,
+    `a launch is at most ${LIMITS.launchBytes / 1024} KiB; let the program fetch larger files`,
+  )
+  .meta({ id: "Launch" });
+export type Launch = z.infer<typeof Launch>;
+
+export const PortName = z.string().regex(/^[A-Za-z][\w-]{0,31}$/, "a port's name has up to 32 letters, digits, - or _");
+
+/** The variable that tells a process the port of this name. */
+export function portVariable(name: string): string {
+  return `HEDDLE_PORT_${name.toUpperCase().replaceAll("-", "_")}`;
+}
+
+export const Ports = z
+  .array(PortName)
+  .max(16)
+  .refine((names) => new Set(names.map(portVariable)).size === names.length, "two ports have the same name");
+
+export const AskRequest = z
+  .strictObject({
+    name: Name.describe("Sending a name again changes the fields given, for what is not yet granted"),
+    count: Count.max(LIMITS.containersPerAsk).optional().describe("The total ever wanted; 1 by default"),
+    resources: PartialResources.optional().describe("Of each container; 1 CPU and 1 GiB by default"),
+    execution: z.literal("guaranteed").optional(),
+    ports: Ports.optional(),
+    launch: Launch.optional().describe("Starts each container as soon as it is granted"),
+    retries: Count.max(1000).optional().describe("How often an index that fails is run again"),
+    restart: z.enum(["never", "always"]).optional().describe("`always` keeps a service up, with backoff"),
+    requeue: z.boolean().optional().describe("Run an index again when its end was not its fault; true in a job"),
+    maxRunning: z.int().min(1).max(LIMITS.containersPerAsk).optional(),
+  })
+  .meta({ id: "AskRequest" });
+export type AskRequest = z.infer<typeof AskRequest>;
+
+export const Ask = AskRequest.omit({ launch: true })
+  .extend({
+    count: Count,
+    resources: Resources,
+    command: z.array(z.string()).optional().describe("The start of the launch's command"),
+    granted: Count.describe("Indexes that have had their container and need no other"),
+    live: Count,
+    waiting: Count,
+    succeeded: Count,
+    failed: Count,
+  })
+  .meta({ id: "Ask" });
+export type Ask = z.infer<typeof Ask>;

@@ -1,0 +1,85 @@
+import * as z from "zod";
+import { LIMITS } from "../limits.ts";
+import { PROBLEMS, type Problem, type ProblemCode } from "../problems.ts";
+import { MAX_AMOUNT } from "../units.ts";
+
+/** Of a cluster, tenant, queue, node, ask or extra resource. */
+export const Name = z
+  .string()
+  .regex(
+    /^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$/,
+    "a name has 1 to 63 letters, digits, dots, dashes or underscores, and starts with a letter or digit",
+  );
+
+export const Count = z.int().min(0);
+
+export const Instant = z.int().min(0).describe("Unix milliseconds");
+
+/** A map with at most `most` entries. */
+export function boundedRecord<V extends z.ZodType>(
+  key: z.ZodString,
+  value: V,
+  most: number,
+): z.ZodRecord<z.ZodString, V> {
+  return z.record(key, value).refine((map) => Object.keys(map).length <= most, `at most ${most} entries`);
+}
+
+export const Labels = boundedRecord(
+  z.string().regex(/^[A-Za-z0-9][\w./-]{0,127}$/, "a label's key has letters, digits and . _ / - only"),
+  z.string().max(128),
+  32,
+);
+
+const Amount = Count.max(MAX_AMOUNT);
+
+export const Resources = z
+  .strictObject({
+    cpuMillis: Amount.describe("Thousandths of a CPU"),
+    memoryMiB: Amount,
+    gpus: Count.max(100_000),
+    extra: boundedRecord(Name, Amount, 16).optional().describe("Other countable resources, such as licences"),
+  })
+  .meta({ id: "Resources" });
+
+export const PartialResources = Resources.partial().meta({ id: "PartialResources" });
+
+/** A sum over many containers or nodes, which may pass the bound on any one of them. */
+export const Total = z
+  .strictObject({ cpuMillis: Count, memoryMiB: Count, gpus: Count, extra: z.record(z.string(), Count).optional() })
+  .meta({ id: "Total" });
+
+export const Usage = z.strictObject({ cpuMillis: Amount, memoryMiB: Amount }).meta({ id: "Usage" });
+export type Usage = z.infer<typeof Usage>;
+
+/** A whole number in a query string. */
+export function queryInteger(least: number, most: number): z.ZodType<number> {
+  return z.coerce.number({ error: "must be a whole number" }).int().min(least).max(most);
+}
+
+export const pageFields = {
+  limit: queryInteger(1, LIMITS.itemsPerPage)
+    .optional()
+    .describe(`At most this many items; ${LIMITS.itemsPerPage} by default`),
+  cursor: z.string().max(100).optional().describe("The `next` of the page before"),
+};
+
+export interface Page<T> {
+  items: T[];
+  /** Absent on the last page. A page before the last may be short, or empty. */
+  next?: string;
+}
+
+export function pageOf<T>(item: z.ZodType<T>): z.ZodType<Page<T>> {
+  return z.strictObject({ items: z.array(item), next: z.string().optional() });
+}
+
+export const ProblemReply: z.ZodType<Problem> = z
+  .strictObject({
+    type: z.string(),
+    title: z.string(),
+    status: z.int(),
+    code: z.enum(Object.keys(PROBLEMS) as ProblemCode[]),
+    detail: z.string(),
+    field: z.string().optional(),
+  })
+  .meta({ id: "Problem" });

@@ -1,0 +1,81 @@
+import * as z from "zod";
+import { PortName } from "./asks.ts";
+import { boundedRecord, Count, Instant, Name, pageFields, queryInteger, Resources, Usage } from "./common.ts";
+
+export const OutcomeReason = z.enum([
+  "exited",
+  "launch-failed",
+  "out-of-memory",
+  "lease-expired",
+  "start-timeout",
+  "released",
+  "cancelled",
+  "preempted",
+  "pressure",
+  "node-shrunk",
+  "drained",
+  "relocated",
+  "node-lost",
+]);
+export type OutcomeReason = z.infer<typeof OutcomeReason>;
+
+export const Outcome = z
+  .strictObject({
+    reason: OutcomeReason,
+    exitCode: z.int().optional(),
+    signal: z.string().max(16).optional().describe("Such as `SIGKILL`"),
+    peakMemoryMiB: Count.optional(),
+    message: z.string().max(1000),
+  })
+  .meta({ id: "Outcome" });
+export type Outcome = z.infer<typeof Outcome>;
+
+export const PortNumbers = boundedRecord(PortName, z.int().min(1).max(65_535), 16);
+
+const ContainerState = z.enum(["allocated", "running", "stopping", "finished"]);
+export type ContainerState = z.infer<typeof ContainerState>;
+
+export const Container = z
+  .strictObject({
+    id: z.string(),
+    app: z.string(),
+    ask: z.string().describe("`@master` for a managed master's own container"),
+    index: Count,
+    node: z.string(),
+    address: z.string(),
+    ports: PortNumbers.optional(),
+    state: ContainerState,
+    execution: z.enum(["guaranteed"]),
+    resources: Resources,
+    version: Count,
+    allocatedAt: Instant,
+    startedAt: Instant.optional(),
+    finishedAt: Instant.optional(),
+    outcome: Outcome.optional(),
+    usage: Usage.optional().describe("Peak use over the last heartbeat. Only when one running container is read"),
+  })
+  .meta({ id: "Container" });
+export type Container = z.infer<typeof Container>;
+
+export const ContainersQuery = z.strictObject({
+  app: z.string().max(100).optional(),
+  node: Name.optional(),
+  state: z
+    .enum([...ContainerState.options, "live"])
+    .optional()
+    .describe("`live` is any state but `finished`"),
+  ask: z.string().max(100).optional(),
+  index: queryInteger(0, Number.MAX_SAFE_INTEGER).optional(),
+  ...pageFields,
+});
+export type ContainersQuery = z.infer<typeof ContainersQuery>;
+
+export const LogStream = z.enum(["stdout", "stderr"]);
+export type LogStream = z.infer<typeof LogStream>;
+
+export const LogsQuery = z.strictObject({
+  stream: LogStream.optional().describe("`stdout` by default"),
+  offset: queryInteger(0, Number.MAX_SAFE_INTEGER).optional().describe("In bytes from the start of the stream"),
+  follow: z.stringbool().optional().describe("Keep the reply open for new output"),
+});
+export type LogsQuery = z.infer<typeof LogsQuery>;

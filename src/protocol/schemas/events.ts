@@ -1,0 +1,54 @@
+import * as z from "zod";
+import { LIMITS } from "../limits.ts";
+import { Count, Instant, queryInteger } from "./common.ts";
+import { Container } from "./containers.ts";
+import { NodeState } from "./nodes.ts";
+
+export const FinalState = z.enum(["succeeded", "failed", "cancelled"]);
+export type FinalState = z.infer<typeof FinalState>;
+
+const stamp = { cursor: Count, at: Instant };
+
+export const Event = z
+  .discriminatedUnion("type", [
+    z.strictObject({
+      ...stamp,
+      type: z.enum(["container.allocated", "container.started", "container.finished"]),
+      container: Container,
+    }),
+    z.strictObject({
+      ...stamp,
+      type: z.literal("request.rejected"),
+      code: z.enum([
+        "unknown-container",
+        "container-finished",
+        "already-started",
+        "app-finished",
+        "launch-required",
+        "limit-reached",
+      ]),
+      field: z.string().describe("The item of the call, such as `start[2]`"),
+      item: z.string().describe("The ask's name or the container's id"),
+      message: z.string(),
+    }),
+    z
+      .strictObject({ ...stamp, type: z.literal("node.changed"), node: z.string(), state: NodeState })
+      .describe("Sent to the applications that have a container on the node"),
+    z
+      .strictObject({ ...stamp, type: z.literal("app.finished"), state: FinalState, message: z.string().optional() })
+      .describe("An application's last event: all of its containers have finished"),
+  ])
+  .meta({ id: "Event" });
+export type Event = z.infer<typeof Event>;
+
+export const EventsQuery = z.strictObject({
+  after: queryInteger(0, Number.MAX_SAFE_INTEGER).optional().describe("By default, from the oldest event that is kept"),
+  waitMs: queryInteger(0, LIMITS.waitMs).optional(),
+});
+export type EventsQuery = z.infer<typeof EventsQuery>;
+
+export const EventsReply = z.strictObject({
+  cursor: Count.describe("Send this as `after` next time"),
+  events: z.array(Event),
+});
+export type EventsReply = z.infer<typeof EventsReply>;

@@ -1,0 +1,53 @@
+import * as z from "zod";
+import { LIMITS } from "../limits.ts";
+import { Count, Instant, Labels, Name, pageFields, Resources, Total, Usage } from "./common.ts";
+
+export const NodeState = z.enum(["ready", "unreachable", "lost"]);
+export type NodeState = z.infer<typeof NodeState>;
+
+export const Tenants = z.union([z.literal("*"), z.array(Name).min(1).max(LIMITS.tenants)], {
+  error: 'give a list of tenants, or "*" for all',
+});
+export type Tenants = z.infer<typeof Tenants>;
+
+/** What a machine says of itself, when it enrols and again when it reconnects. */
+export const Machine = z.strictObject({
+  capacity: Resources.partial({ gpus: true }),
+  address: z
+    .string()
+    .regex(/^[\w.:%-]{1,253}$/, "an address is a host name or an IP address")
+    .optional()
+    .describe("Where its containers can be reached; the node's name by default"),
+  labels: Labels.optional(),
+});
+export type Machine = z.infer<typeof Machine>;
+
+export const Enrolment = Machine.extend({
+  name: Name,
+  transient: z.boolean().optional().describe("It may vanish, so it is removed once it is lost"),
+  tenants: Tenants.optional().describe("Whom it serves; by default, all that the token allows"),
+}).meta({ id: "Enrolment" });
+export type Enrolment = z.infer<typeof Enrolment>;
+
+export const Node = z
+  .strictObject({
+    id: z.string(),
+    name: z.string(),
+    address: z.string(),
+    state: NodeState,
+    labels: Labels,
+    tenants: Tenants,
+    transient: z.boolean(),
+    enrolledAt: Instant,
+    capacity: Resources,
+    guaranteed: Total,
+    opportunistic: Total,
+    containers: Count,
+    usage: Usage.optional().describe("Peak use of the machine over the last heartbeat. Only when one node is read"),
+    heardAt: Instant.optional().describe("Of its last message. Only when one node is read"),
+  })
+  .meta({ id: "Node" });
+export type Node = z.infer<typeof Node>;
+
+export const NodesQuery = z.strictObject({ state: NodeState.optional(), ...pageFields });
+export type NodesQuery = z.infer<typeof NodesQuery>;
