@@ -8,6 +8,7 @@ export const LIMITS = {
   liveApps: 10_000,
   /** Asks of live applications, whether or not they still wait. */
   asks: 50_000,
+  asksPerApp: 10_000,
   tenants: 1_000,
   tokens: 10_000,
   containersPerAsk: 1_000_000,

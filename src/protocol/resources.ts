@@ -58,3 +58,13 @@ export function withDimensions(base: Resources, given: Partial<Resources> = {}):
     extra: { ...base.extra, ...given.extra },
   });
 }
+
+/** `amount`, with nothing in the dimensions where it is negative. */
+export function atLeastNothing({ cpuMillis, memoryMiB, gpus, extra }: Resources): Resources {
+  return add(NOTHING, {
+    cpuMillis: Math.max(cpuMillis, 0),
+    memoryMiB: Math.max(memoryMiB, 0),
+    gpus: Math.max(gpus, 0),
+    extra: extra && Object.fromEntries(Object.entries(extra).filter(([, amount]) => amount > 0)),
+  });
+}

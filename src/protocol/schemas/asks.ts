@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { portVariable } from "../environment.ts";
 import { LIMITS } from "../limits.ts";
 import { boundedRecord, Count, Name, PartialResources, Resources } from "./common.ts";
 
@@ -35,11 +36,6 @@ export const Launch = z
 export type Launch = z.infer<typeof Launch>;
 
 export const PortName = z.string().regex(/^[A-Za-z][\w-]{0,31}$/, "a port's name has up to 32 letters, digits, - or _");
-
-/** The variable that tells a process the port of this name. */
-export function portVariable(name: string): string {
-  return `HEDDLE_PORT_${name.toUpperCase().replaceAll("-", "_")}`;
-}
 
 export const Ports = z
   .array(PortName)
