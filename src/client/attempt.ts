@@ -1,0 +1,189 @@
+/**
+ * An attempt's traffic with the server, in two loops. One sends changes, a call at a time so that `seq` has no gaps.
+ * The other keeps a poll open, which brings events and is the heartbeat.
+ */
+import type { AllocateReply, AllocateRequest } from "../protocol/schemas/apps.ts";
+import type { Event, EventsReply } from "../protocol/schemas/events.ts";
+import { ChangeQueue } from "./changes.ts";
+import { type Connection, POLL_MS } from "./connection.ts";
+import { isRefused } from "./errors.ts";
+import { EventReader } from "./event-reader.ts";
+import { Inbox } from "./inbox.ts";
+
+/** The `ask` of a managed master's own container. */
+export const MASTER_ASK = "@master";
+
+export class Attempt {
+  headroom: AllocateReply["headroom"] | undefined;
+  readonly #connection: Connection;
+  readonly #app: string;
+  readonly #reader: EventReader;
+  readonly #inbox: Inbox;
+  readonly #changes = new ChangeQueue();
+  readonly #stop = new AbortController();
+  #failure: unknown;
+  #progress = Promise.withResolvers<void>();
+  #sentSeq = 0;
+  #appliedSeq = 0;
+  #acknowledged: number;
+  #allocatedAt = Date.now();
+  #readingAhead = false;
+  #stalled = false;
+  #flushes = 0;
+
+  constructor(connection: Connection, app: string, cursor: number) {
+    this.#connection = connection;
+    this.#app = app;
+    this.#reader = new EventReader(connection, app, cursor);
+    this.#inbox = new Inbox(cursor);
+    this.#acknowledged = cursor;
+    Promise.all([this.#keepSending(), this.#keepPolling()]).catch((error) => this.stop(error));
+  }
+
+  get isStopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  change(edit: (changes: ChangeQueue) => void): void {
+    edit(this.#changes);
+    this.#notify();
+  }
+
+  /** Asking for the next event is what says that the one before has been handled. */
+  async next(): Promise<Event | undefined> {
+    while (true) {
+      if (this.#failure !== undefined) throw this.#failure;
+      const event = this.#inbox.take();
+      if (event !== undefined || this.isStopped) return event;
+      this.#notify();
+      await this.#until(() => this.#inbox.hasNext);
+    }
+  }
+
+  async flush(): Promise<void> {
+    const seq = this.#sentSeq + this.#changes.length;
+    this.#flushes++;
+    this.#notify();
+    await this.#until(() => this.#appliedSeq >= seq);
+    this.#flushes--;
+    if (this.#failure !== undefined) throw this.#failure;
+    if (this.#appliedSeq < seq) throw new Error(`The master of ${this.#app} has stopped, so a change was not made`);
+  }
+
+  /** Tells the server how far the master's code has come, if it does not know. */
+  async acknowledge(): Promise<void> {
+    const after = this.#inbox.handled;
+    if (this.#isIdle && after > this.#acknowledged) await this.#allocate({ after });
+  }
+
+  stop(failure?: unknown): void {
+    if (this.isStopped) return;
+    this.#failure = failure;
+    this.#stop.abort();
+    this.#notify();
+  }
+
+  get #isIdle(): boolean {
+    return this.#changes.length === 0 && this.#appliedSeq === this.#sentSeq;
+  }
+
+  /** A poll that reads ahead acknowledges nothing, so another call has to. */
+  get #owesAcknowledgement(): boolean {
+    return this.#readingAhead && this.#inbox.isCaughtUp && this.#inbox.handled > this.#acknowledged;
+  }
+
+  async #keepSending(): Promise<void> {
+    while (true) {
+      await this.#until(() => this.#changes.length > 0 || this.#owesAcknowledgement);
+      await endOfTick();
+      if (this.isStopped) return;
+      const changes = this.#changes.take();
+      // An event is acknowledged no sooner than the changes that it led to are made, so a crash loses neither.
+      const after = this.#changes.length === 0 ? this.#inbox.handled : this.#acknowledged;
+      if (changes !== undefined) await this.#send({ seq: ++this.#sentSeq, after, ...changes });
+      else if (!(await this.#allocate({ after }))) await this.#readAhead(0);
+    }
+  }
+
+  async #send(request: AllocateRequest): Promise<void> {
+    while (!(await this.#allocate(request))) {
+      // The server takes no cursor this old, and a newer one acknowledges events. So the change waits until they have
+      // been handled, unless the master's code is itself waiting for the change.
+      await this.#readAhead(0);
+      this.#stalled = true;
+      this.#notify();
+      await this.#until(() => this.#inbox.isCaughtUp || this.#flushes > 0);
+      this.#stalled = false;
+      request.after = this.#reader.cursor;
+    }
+  }
+
+  async #keepPolling(): Promise<void> {
+    while (true) {
+      await this.#until(() => this.#isIdle || this.#stalled);
+      // The master's code gets its turn first. If that leads to a change, its call brings the events.
+      await endOfTick();
+      if (this.isStopped) return;
+      if (this.#isIdle && this.#inbox.isCaughtUp) {
+        if (!(await this.#allocate({ after: this.#inbox.handled, waitMs: POLL_MS }))) await this.#readAhead(0);
+      } else if (this.#isIdle || this.#stalled) {
+        await this.#pollWhileBusy();
+      }
+    }
+  }
+
+  async #pollWhileBusy(): Promise<void> {
+    // Only a reply to `allocate` can bring a fresh token.
+    if (Date.now() - this.#allocatedAt >= POLL_MS) await this.#allocate({ after: this.#acknowledged });
+    this.#readingAhead = true;
+    this.#notify();
+    await this.#readAhead(POLL_MS);
+    this.#readingAhead = false;
+  }
+
+  async #readAhead(waitMs: number): Promise<void> {
+    this.#receive(await this.#reader.fetch(waitMs, this.#stop.signal));
+  }
+
+  /** False if the events after its cursor are no longer kept. */
+  async #allocate(body: AllocateRequest): Promise<boolean> {
+    const call = { path: ["apps", this.#app, "allocate"], body, waitMs: body.waitMs, signal: this.#stop.signal };
+    this.#allocatedAt = Date.now();
+    try {
+      const reply = await this.#connection.json<AllocateReply>({ method: "POST", ...call });
+      this.#acknowledged = Math.max(this.#acknowledged, body.after ?? 0);
+      this.#connection.token = reply.token ?? this.#connection.token;
+      this.#appliedSeq = Math.max(this.#appliedSeq, body.seq ?? 0);
+      this.headroom = reply.headroom;
+      this.#receive(reply);
+      return true;
+    } catch (error) {
+      if (isRefused(error, "cursor-expired")) return false;
+      throw error;
+    }
+  }
+
+  #receive(reply: EventsReply): void {
+    const events = this.#reader
+      .accept(reply)
+      .filter((event) => !("container" in event && event.container.ask === MASTER_ASK));
+    this.#inbox.add(events, this.#reader.cursor);
+    if (events.at(-1)?.type === "app.finished") this.stop();
+    this.#notify();
+  }
+
+  /** Also returns once the attempt has stopped. */
+  async #until(condition: () => boolean): Promise<void> {
+    while (!condition() && !this.isStopped) await this.#progress.promise;
+  }
+
+  #notify(): void {
+    this.#progress.resolve();
+    this.#progress = Promise.withResolvers();
+  }
+}
+
+/** After all that is ready to run has run. A timer, which is all that browsers have, takes a millisecond. */
+function endOfTick(): Promise<void> {
+  return new Promise((resolve) => (globalThis.setImmediate ?? setTimeout)(() => resolve()));
+}

@@ -1,0 +1,21 @@
+/** The SDK, `heddle/client`. It takes only types from the schemas, so it loads no validator. */
+export { isBlameless, succeeded } from "../protocol/outcomes.ts";
+export type { Problem, ProblemCode } from "../protocol/problems.ts";
+export type { Resources } from "../protocol/resources.ts";
+export type { AllocateReply, AllocateRequest, App, Registration, Submission } from "../protocol/schemas/apps.ts";
+export type { Ask, AskRequest, Launch } from "../protocol/schemas/asks.ts";
+export type { ClusterTotals } from "../protocol/schemas/cluster.ts";
+export type { Page } from "../protocol/schemas/common.ts";
+export type { ConfigDocument } from "../protocol/schemas/config.ts";
+export type { Container, LogStream, Outcome } from "../protocol/schemas/containers.ts";
+export type { Event } from "../protocol/schemas/events.ts";
+export type { Node } from "../protocol/schemas/nodes.ts";
+export type { Token, TokenRequest } from "../protocol/schemas/tokens.ts";
+export { MASTER_ASK } from "./attempt.ts";
+export type { ConnectionOptions } from "./connection.ts";
+export { ConnectionError, HeddleError, isRefused } from "./errors.ts";
+export { type EventOptions, Heddle, type VersionedConfig } from "./heddle.ts";
+export type { LogOptions } from "./logs.ts";
+export { Master } from "./master.ts";
+export { nodeTransport } from "./node-transport.ts";
+export { fetchTransport, type HttpReply, type HttpRequest, type Transport } from "./transport.ts";

@@ -1,0 +1,68 @@
+import { LOG_HEADERS } from "../protocol/headers.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { LogsQuery } from "../protocol/schemas/containers.ts";
+import { backOff } from "./backoff.ts";
+import type { Connection } from "./connection.ts";
+import { type HeddleError, isRefused } from "./errors.ts";
+
+export interface LogOptions extends LogsQuery {
+  signal?: AbortSignal;
+  /** Told how many bytes are skipped here, because the machine keeps only so much of a stream. */
+  onDropped?: (bytes: number) => void;
+  /** With this, a machine that does not answer is waited for, and this is told of each failed try. */
+  onUnreachable?: (error: HeddleError) => void;
+}
+
+/** One stream of a container, joined from as many replies as it takes. */
+export async function* readLogs(
+  connection: Connection,
+  id: string,
+  options: LogOptions,
+): AsyncGenerator<Uint8Array, void> {
+  const { stream, follow, signal, onDropped, onUnreachable } = options;
+  const call = { method: "GET" as const, path: ["containers", id, "logs"], waitMs: follow ? LIMITS.waitMs : 0, signal };
+  let offset = options.offset ?? 0;
+  for (let fruitless = 0; ; fruitless++) {
+    if (fruitless > 1) await backOff(fruitless - 2, signal);
+    const reply = await connection
+      .send({ ...call, query: { stream, offset, follow } }, (opened) => opened)
+      .catch((error) => {
+        if (onUnreachable === undefined || !isRefused(error, "node-unreachable")) throw error;
+        onUnreachable(error);
+      });
+    if (reply === undefined) continue;
+
+    const start = Number(reply.header(LOG_HEADERS.offset) ?? offset);
+    if (start > offset) onDropped?.(start - offset);
+    offset = start;
+    let broken = false;
+    try {
+      for await (const chunk of reply.chunks()) {
+        offset += chunk.length;
+        fruitless = 0;
+        yield chunk;
+      }
+    } catch {
+      // The next request resumes at the offset, and deals with an outage or an abort if that was the cause.
+      broken = true;
+    }
+
+    const end = reply.header(LOG_HEADERS.end);
+    if (end !== undefined && offset >= Number(end)) return;
+    // Less than one full read means that it has caught up. Waiting for an empty reply could take for ever.
+    if (end === undefined && !follow && !broken && offset - start < LIMITS.logReadBytes) return;
+  }
+}
+
+/** One stream of a container as text. */
+export async function readLogText(connection: Connection, id: string, options: LogOptions): Promise<string> {
+  const refuseGap = (bytes: number): never => {
+    throw new RangeError(`${bytes} bytes of the output of ${id} are no longer kept; pass onDropped to read the rest`);
+  };
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const chunk of readLogs(connection, id, { onDropped: refuseGap, ...options })) {
+    text += decoder.decode(chunk, { stream: true });
+  }
+  return text + decoder.decode();
+}
