@@ -1,0 +1,24 @@
+import type { Resources } from "../protocol/resources.ts";
+
+/** What is left out is detected. */
+export interface AgentOptions {
+  url: string;
+  cluster: string;
+  /** A join or admin token, used only to enrol. */
+  token: string;
+  dataDir: string;
+  name?: string;
+  address?: string;
+  capacity?: Partial<Resources>;
+  labels?: Record<string, string>;
+  transient?: boolean;
+  tenants?: string[];
+  /** The account that runs each tenant's work. */
+  runAs?: Record<string, string>;
+  driver?: "process";
+  /** One person's cluster: every tenant's work runs as this user, even root, with this user's `HOME`. */
+  personal?: boolean;
+  log?: Log;
+}
+
+export type Log = (line: string) => void;
