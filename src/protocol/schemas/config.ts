@@ -18,15 +18,15 @@ export function written(parse: (text: Written) => Parsed): z.ZodType<number, Wri
     });
 }
 
-function duration(fallback: string, leastMs = 100): z.ZodType<number, Written | undefined> {
+function duration(fallback: string, leastMs = 100): z.ZodPrefault<z.ZodType<number, Written>> {
   return written(parseDuration)
     .refine((ms) => ms >= leastMs, `must be at least ${formatDuration(leastMs)}`)
     .prefault(fallback);
 }
 
 /** In YAML, a key with nothing after it is null, and it means the same as an empty section. */
-function section<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>, z.input<T> | null | undefined> {
-  return z.preprocess((value: z.input<T> | null | undefined) => value ?? {}, schema).prefault(null);
+function section<T extends z.ZodType>(schema: T): z.ZodPrefault<z.ZodType<z.output<T>, z.input<T> | null>> {
+  return z.preprocess((value: z.input<T> | null) => value ?? {}, schema).prefault(null);
 }
 
 const Policy = z.strictObject({

@@ -19,14 +19,7 @@ export const Event = z
     z.strictObject({
       ...stamp,
       type: z.literal("request.rejected"),
-      code: z.enum([
-        "unknown-container",
-        "container-finished",
-        "already-started",
-        "app-finished",
-        "launch-required",
-        "limit-reached",
-      ]),
+      code: z.enum(["unknown-container", "already-started", "app-finished", "launch-required", "limit-reached"]),
       field: z.string().describe("The item of the call, such as `start[2]`"),
       item: z.string().describe("The ask's name or the container's id"),
       message: z.string(),

@@ -1,0 +1,111 @@
+/** The master's one call. An item that cannot be done becomes a `request.rejected` event, and the rest go ahead. */
+import { containerSerial, MASTER_ASK } from "../../protocol/ids.ts";
+import { type Refusal, refuse } from "../../protocol/problems.ts";
+import type { AllocateRequest } from "../../protocol/schemas/apps.ts";
+import type { AskRequest, Launch } from "../../protocol/schemas/asks.ts";
+import { saveApp } from "./apps.ts";
+import { askLimitPassed, putAsk } from "./asks.ts";
+import { hearMaster } from "./attempts.ts";
+import { launch, stop } from "./containers.ts";
+import { emit } from "./events.ts";
+import { storeLaunch } from "./launches.ts";
+import type { Container, Happening } from "./records.ts";
+import { type App, type Cluster, isConcluded } from "./state.ts";
+
+type Rejection = Pick<Extract<Happening, { type: "request.rejected" }>, "code" | "message">;
+
+const RELEASED = { reason: "released", message: "released by its application" } as const;
+
+export function changesSomething({ asks, start, release }: AllocateRequest): boolean {
+  return [asks, start, release].some((items) => items !== undefined && items.length > 0);
+}
+
+/** A call with the current attempt's token. */
+export function allocateAsMaster(cluster: Cluster, app: App, request: AllocateRequest): Refusal | undefined {
+  const { record } = app;
+  const { seq, after = 0 } = request;
+  const expected = record.attempt.appliedSeq + 1;
+  if (seq === undefined && changesSomething(request)) {
+    return refuse(
+      "invalid-request",
+      `seq: a master's call that changes something needs one; the next is ${expected}`,
+      "seq",
+    );
+  }
+  if (seq !== undefined && seq > expected)
+    return refuse("sequence-gap", `seq is ${seq}, but the next is ${expected}`, "seq");
+  hearMaster(cluster, app);
+  if (after > record.acknowledged) {
+    record.acknowledged = after;
+    cluster.changes.putLater("app", record.id, record);
+  }
+  if (seq !== expected) return undefined;
+  record.attempt.appliedSeq = seq;
+  saveApp(cluster, app);
+  apply(cluster, app, request);
+  return undefined;
+}
+
+/** A call with a tenant's or an admin's token. It stands in for an outside master while none is registered. */
+export function allocateAsOperator(cluster: Cluster, app: App, request: AllocateRequest): Refusal | undefined {
+  if (request.seq !== undefined) {
+    return refuse("invalid-request", "seq: only an attempt's token sends this; register first, or leave it out", "seq");
+  }
+  if (standsInForMaster(app)) hearMaster(cluster, app);
+  apply(cluster, app, request);
+  return undefined;
+}
+
+export function standsInForMaster({ record }: App): boolean {
+  return record.kind === "outside" && record.attempt.phase === "ended";
+}
+
+function apply(cluster: Cluster, app: App, { asks = [], start = [], release = [] }: AllocateRequest): void {
+  const report = (field: string, position: number, item: string, rejection: Rejection | undefined): void => {
+    if (rejection === undefined) return;
+    emit(cluster, app, { type: "request.rejected", field: `${field}[${position}]`, item, ...rejection });
+  };
+  // Masters often start many containers with one launch, which is then stored and delivered once.
+  const stored = new Map<string, number>();
+  const launchId = (body: Launch): number => {
+    const text = JSON.stringify(body);
+    const id = stored.get(text) ?? storeLaunch(cluster, body);
+    stored.set(text, id);
+    return id;
+  };
+  for (const [i, request] of asks.entries()) report("asks", i, request.name, tryAsk(cluster, app, request));
+  for (const [i, { container: id, launch: body }] of start.entries()) {
+    const found = ownContainer(cluster, app, id);
+    if ("code" in found) report("start", i, id, found);
+    else if (found.launch === undefined) launch(cluster, found, launchId(body));
+    else report("start", i, id, { code: "already-started", message: `${id} already has a launch` });
+  }
+  for (const [i, id] of release.entries()) {
+    const found = ownContainer(cluster, app, id);
+    if ("code" in found) report("release", i, id, found);
+    else stop(cluster, found, RELEASED);
+  }
+}
+
+function tryAsk(cluster: Cluster, app: App, request: AskRequest): Rejection | undefined {
+  if (isConcluded(app)) return { code: "app-finished", message: `the application has finished as ${app.record.state}` };
+  if (!app.asks.has(request.name)) {
+    if (app.record.kind === "job" && request.launch === undefined) {
+      return {
+        code: "launch-required",
+        message: "a job has no master to start containers, so a new ask needs a launch",
+      };
+    }
+    const message = askLimitPassed(cluster, app.asks.size, 1);
+    if (message !== undefined) return { code: "limit-reached", message };
+  }
+  putAsk(cluster, app, request);
+  return undefined;
+}
+
+/** A finished container and another application's get the same answer, so that neither can be told from the other. */
+function ownContainer(cluster: Cluster, app: App, id: string): Container | Rejection {
+  const container = cluster.containers.get(containerSerial(id));
+  if (container?.app === app.record.id && container.ask !== MASTER_ASK) return container;
+  return { code: "unknown-container", message: `${id} is not a live container that this application asked for` };
+}

@@ -1,0 +1,107 @@
+/**
+ * What must hold between any two steps, checked from scratch. Tests call this after every step. The invariants that
+ * span time or machines, such as "nothing announced is lost", are checked by the tests that restart things.
+ */
+import { LIMITS } from "../../protocol/limits.ts";
+import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
+import { waiting, wantsContainer } from "./line.ts";
+import { canHost } from "./placement.ts";
+import type { Container } from "./records.ts";
+import { rerunsOf } from "./reruns.ts";
+import { type App, type Ask, type Cluster, isConcluded, type Node } from "./state.ts";
+
+type Violations = Generator<string, undefined>;
+
+/** A sentence for each thing that is wrong. */
+export function checkInvariants(cluster: Cluster): string[] {
+  const containers = [...cluster.containers.values()];
+  const byNode = Map.groupBy(containers, ({ host }) => host.id);
+  const byApp = Map.groupBy(containers, ({ app }) => app);
+  return [
+    ...checkTotals(cluster, containers),
+    ...cluster.nodes.values().flatMap((node) => checkNode(cluster, node, byNode.get(node.record.id) ?? [])),
+    ...cluster.apps.values().flatMap((app) => checkApp(cluster, app, byApp.get(app.record.id) ?? [])),
+    ...checkLaunches(cluster, containers),
+  ];
+}
+
+function sum(amounts: Resources[]): Resources {
+  return amounts.reduce((total, amount) => add(total, amount), NOTHING);
+}
+
+function* checkHolder(name: string, holder: Node | App, containers: Container[]): Violations {
+  if (!equal(holder.guaranteed, sum(containers.map(({ resources }) => resources)))) {
+    yield `the total of ${name} is not the sum of its containers`;
+  }
+  if (holder.containers.size !== containers.length || containers.some(({ id }) => !holder.containers.has(id))) {
+    yield `${name} lists other containers than it has`;
+  }
+}
+
+function* checkTotals(cluster: Cluster, containers: Container[]): Violations {
+  const nodes = Array.from(cluster.nodes.values(), ({ record }) => record);
+  if (!equal(cluster.guaranteed, sum(containers.map(({ resources }) => resources)))) {
+    yield "the cluster's total is not the sum of its containers";
+  }
+  if (!equal(cluster.capacity, sum(nodes.filter(({ state }) => state !== "lost").map(({ capacity }) => capacity)))) {
+    yield "the cluster's capacity is not the sum of its nodes";
+  }
+  for (const [state, count] of Object.entries(cluster.nodeCounts)) {
+    if (count !== nodes.filter((node) => node.state === state).length) yield `the count of ${state} nodes is wrong`;
+  }
+  for (const { id, app, host, state, launch } of containers) {
+    if (state === "finished") yield `container ${id} has finished but still holds room`;
+    if (!cluster.apps.has(app) || !cluster.nodes.has(host.id)) yield `container ${id} has lost its application or node`;
+    if ((launch === undefined) !== cluster.unstarted.has(id)) yield `container ${id} has the wrong start timeout`;
+  }
+}
+
+function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Violations {
+  const { id, name, state, capacity, tenants, resizedAfter } = node.record;
+  yield* checkHolder(`node ${name}`, node, containers);
+  if (state === "lost" && containers.length > 0) yield `node ${name} is lost but has containers`;
+  if (state === "unreachable" && !node.suspect && !cluster.timers.has(`node ${id}`))
+    yield `node ${name} can never be lost`;
+  if (containers.length > LIMITS.containersPerNode) yield `node ${name} has too many containers`;
+  // A node that shrank may be over-full, but not in anything that was granted since.
+  const room = add(capacity, node.guaranteed, -1);
+  for (const { id: granted, resources, app } of containers) {
+    if (granted > resizedAfter && !fits(resources, add(room, resources)))
+      yield `container ${granted} overfills node ${name}`;
+    const tenant = cluster.apps.get(app)?.record.tenant ?? "";
+    if (tenants !== "*" && !tenants.includes(tenant))
+      yield `node ${name} does not serve the tenant of container ${granted}`;
+  }
+}
+
+function* checkApp(cluster: Cluster, app: App, containers: Container[]): Violations {
+  const { id, kind } = app.record;
+  yield* checkHolder(`application ${id}`, app, containers);
+  if (isConcluded(app) && containers.length === 0) yield `application ${id} is over but still in memory`;
+  if (kind === "job" && !isConcluded(app) && app.openAsks.size === 0)
+    yield `job ${id} has nothing left but is not over`;
+  const byAsk = Map.groupBy(containers, ({ ask }) => ask);
+  for (const ask of app.asks.values()) yield* checkAsk(cluster, ask, byAsk.get(ask.record.name) ?? []);
+}
+
+function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violations {
+  const name = `ask ${ask.app.record.id}/${ask.record.name}`;
+  const indexes = [...containers, ...rerunsOf(ask)].map(({ index }) => index);
+  if (ask.live !== containers.length) yield `${name} miscounts its containers`;
+  if (new Set(indexes).size !== indexes.length) yield `an index of ${name} runs, or is owed a run, twice`;
+  if (indexes.some((index) => index >= ask.record.nextIndex)) yield `${name} will hand out an index again`;
+  if (ask.app.openAsks.has(ask) !== (ask.live > 0 || waiting(ask) > 0)) yield `${name} is wrongly open or closed`;
+  const mayRest = cluster.hasUnfinishedPass || cluster.containers.size >= LIMITS.liveContainers;
+  if (!mayRest && wantsContainer(ask) && cluster.nodes.values().some((node) => canHost(node, ask))) {
+    yield `${name} waits although it fits`;
+  }
+}
+
+function* checkLaunches(cluster: Cluster, containers: Container[]): Violations {
+  const asks = cluster.apps.values().flatMap((app) => app.asks.values().map(({ record }) => record));
+  const users = [...asks, ...containers.filter(({ state }) => state === "allocated")];
+  const uses = Map.groupBy(users, ({ launch }) => launch);
+  uses.delete(undefined);
+  const agree = cluster.launchUses.entries().every(([id, count]) => uses.get(id)?.length === count);
+  if (!agree || uses.size !== cluster.launchUses.size) yield "a launch is kept too long, or dropped too soon";
+}

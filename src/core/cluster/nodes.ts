@@ -1,0 +1,146 @@
+/** A node's life: enrolled, ready, unreachable, lost, removed. */
+import { LIMITS } from "../../protocol/limits.ts";
+import { type Refusal, refuse } from "../../protocol/problems.ts";
+import { add, equal, NOTHING, withDimensions } from "../../protocol/resources.ts";
+import type { Enrolment, Machine, NodeState, Tenants } from "../../protocol/schemas/nodes.ts";
+import { finish } from "./containers.ts";
+import { emit } from "./events.ts";
+import { joinPools, leavePools } from "./pools.ts";
+import type { NodeRecord } from "./records.ts";
+import { toleratedUntil } from "./silence.ts";
+import { appOf, type Cluster, containersOf, type Node } from "./state.ts";
+
+/** `id` must never have been used. `key` makes a repeated call give the same node. */
+export function enrol(
+  cluster: Cluster,
+  id: string,
+  enrolment: Enrolment,
+  tenants: Tenants,
+  key?: string,
+): Node | Refusal {
+  const { name, transient = false } = enrolment;
+  const namesake = cluster.nodesByName.get(name);
+  if (key !== undefined && namesake?.record.key === key) return namesake;
+  if (namesake !== undefined && namesake.record.state !== "lost") {
+    return refuse(
+      "name-in-use",
+      `node "${name}" is ${namesake.record.state}; choose another name, or remove that node first`,
+      "name",
+    );
+  }
+  if (namesake !== undefined) removeNode(cluster, namesake);
+  if (cluster.nodes.size >= LIMITS.nodes) {
+    return refuse(
+      "limit-reached",
+      `the cluster has ${LIMITS.nodes} nodes; remove the lost ones, or start another cluster`,
+    );
+  }
+  const node = trackNode(cluster, {
+    id,
+    serial: ++cluster.serials.node,
+    name,
+    tenants,
+    transient,
+    enrolledAt: cluster.now,
+    key,
+    ...machineFields(name, enrolment),
+    state: "unreachable",
+    stateSince: cluster.now,
+    resizedAfter: 0,
+    epoch: 0,
+    hasStrays: false,
+  });
+  cluster.changes.put("node", id, node.record);
+  watchNode(cluster, node);
+  return node;
+}
+
+export function machineFields(name: string, machine: Machine): Pick<NodeRecord, "address" | "capacity" | "labels"> {
+  return {
+    address: machine.address ?? name,
+    capacity: withDimensions(NOTHING, machine.capacity),
+    labels: machine.labels ?? {},
+  };
+}
+
+export function trackNode(cluster: Cluster, record: NodeRecord): Node {
+  const { id, name, address } = record;
+  const node: Node = {
+    record,
+    host: { id, name, address },
+    guaranteed: NOTHING,
+    containers: new Set(),
+    unsent: new Set(),
+    pools: [],
+    suspect: false,
+  };
+  cluster.nodes.set(id, node);
+  cluster.nodesByName.set(name, node);
+  count(cluster, node, 1);
+  joinPools(cluster, node);
+  return node;
+}
+
+/** The one way in which a node's record changes, so that the totals and the pools follow. */
+export function changeNode(cluster: Cluster, node: Node, change: Partial<NodeRecord>): void {
+  const { record } = node;
+  count(cluster, node, -1);
+  leavePools(cluster, node);
+  if (change.capacity !== undefined && !equal(change.capacity, record.capacity)) {
+    record.resizedAfter = cluster.serials.container;
+  }
+  Object.assign(record, change);
+  if (record.address !== node.host.address) node.host = { ...node.host, address: record.address };
+  count(cluster, node, 1);
+  joinPools(cluster, node);
+  cluster.changes.put("node", record.id, record);
+}
+
+export function setNodeState(cluster: Cluster, node: Node, state: NodeState): void {
+  if (node.record.state === state) return;
+  changeNode(cluster, node, { state, stateSince: cluster.now });
+  watchNode(cluster, node);
+  const apps = new Set(containersOf(cluster, node).map((container) => appOf(cluster, container)));
+  for (const app of apps) emit(cluster, app, { type: "node.changed", node: node.record.name, state });
+}
+
+export function loseNode(cluster: Cluster, node: Node, message: string): void {
+  setNodeState(cluster, node, "lost");
+  for (const container of containersOf(cluster, node)) {
+    // One that was being stopped on purpose keeps that reason: a released index must not be run again.
+    finish(cluster, container, container.stop ?? { reason: "node-lost", message }, cluster.now);
+  }
+}
+
+export function removeNode(cluster: Cluster, node: Node): void {
+  const { id, name } = node.record;
+  loseNode(cluster, node, `node ${name} was removed`);
+  count(cluster, node, -1);
+  leavePools(cluster, node);
+  cluster.nodes.delete(id);
+  cluster.nodesByName.delete(name);
+  cluster.changes.put("node", id, null);
+  cluster.changes.put("departure", id, { node: id });
+  cluster.departures.add(id);
+  cluster.undelivered.add(id);
+}
+
+/** Sets the timer of an unreachable node. When it is overdue, a delivery asks its object once more. */
+export function watchNode(cluster: Cluster, node: Node): void {
+  const { id, state, stateSince } = node.record;
+  const { lostAfter } = cluster.config.policy;
+  const check = (): void => {
+    const until = toleratedUntil(cluster, stateSince, lostAfter);
+    node.suspect = until <= cluster.now;
+    if (node.suspect) cluster.undelivered.add(id);
+    else cluster.timers.set(`node ${id}`, until, check);
+  };
+  node.suspect = false;
+  if (state === "unreachable") cluster.timers.set(`node ${id}`, stateSince + lostAfter, check);
+  else cluster.timers.delete(`node ${id}`);
+}
+
+function count(cluster: Cluster, { record }: Node, sign: 1 | -1): void {
+  cluster.nodeCounts[record.state] += sign;
+  if (record.state !== "lost") cluster.capacity = add(cluster.capacity, record.capacity, sign);
+}

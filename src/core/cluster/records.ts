@@ -1,0 +1,199 @@
+/**
+ * Everything that a cluster stores. Records hold outcomes, never inputs to be decided again, so a new policy loads an
+ * old cluster unchanged. Whatever can be worked out from them, such as a node's free room, is not here.
+ */
+import type { Resources } from "../../protocol/resources.ts";
+import type { App, AppState } from "../../protocol/schemas/apps.ts";
+import type { AskRequest } from "../../protocol/schemas/asks.ts";
+import type { ConfigDocument } from "../../protocol/schemas/config.ts";
+import type { ContainerState, Outcome, OutcomeReason } from "../../protocol/schemas/containers.ts";
+import type { Event } from "../../protocol/schemas/events.ts";
+import type { NodeState, Tenants } from "../../protocol/schemas/nodes.ts";
+import type { Token } from "../../protocol/schemas/tokens.ts";
+
+export interface Settings {
+  name: string;
+  config: ConfigDocument;
+  configVersion: number;
+  /** Until then nobody is given up for silence, because the control plane itself was away. */
+  graceUntil: number;
+  /** When the next nodes are audited, and the name after which they start. */
+  audit: { at: number; after: string };
+}
+
+/** The last number given out, of each kind. */
+export interface Serials {
+  /** Counts commits. It is also the generation of any wanted set made after the commit. */
+  generation: number;
+  app: number;
+  ask: number;
+  container: number;
+  launch: number;
+  node: number;
+}
+
+export interface NodeRecord {
+  readonly id: string;
+  readonly serial: number;
+  readonly name: string;
+  readonly tenants: Tenants;
+  readonly transient: boolean;
+  readonly enrolledAt: number;
+  /** The caller and idempotency key of the enrolment. */
+  readonly key?: string;
+  address: string;
+  capacity: Resources;
+  /** The last container granted before the capacity changed. Only those up to it can overfill the node. */
+  resizedAfter: number;
+  labels: Record<string, string>;
+  state: NodeState;
+  stateSince: number;
+  /** Of the newest word on liveness from its object. Older word is ignored. */
+  epoch: number;
+  /** It still runs containers that were declared lost, so its room is not offered yet. */
+  hasStrays: boolean;
+}
+
+/** The latest attempt. A managed master's is `launched` with its container, before its program has registered. */
+export interface Attempt {
+  number: number;
+  phase: "launched" | "registered" | "ended";
+  appliedSeq: number;
+  /** The idempotency key of its registration. */
+  key?: string;
+}
+
+export interface AppRecord {
+  readonly id: number;
+  readonly name: string;
+  readonly tenant: string;
+  readonly kind: App["kind"];
+  readonly submittedAt: number;
+  readonly stopsOnFailure: boolean;
+  state: AppState;
+  message?: string;
+  /** When the state became final. */
+  concludedAt?: number;
+  cursor: number;
+  acknowledged: number;
+  attempt: Attempt;
+  /** When the master was last heard. Stored coarsely; see `App.heardAt`. */
+  heardAt: number;
+  master?: { readonly maxAttempts: number; failedAt: number[]; container?: number };
+}
+
+/** The fields of an ask that are kept just as they were sent. */
+export type AskTerms = Omit<AskRequest, "name" | "count" | "resources" | "launch">;
+
+export interface AskRecord {
+  readonly id: number;
+  readonly app: number;
+  readonly name: string;
+  count: number;
+  resources: Resources;
+  terms: AskTerms;
+  launch?: number;
+  command?: string[];
+  /** Indexes below this have had a container. */
+  nextIndex: number;
+  succeeded: number;
+  failed: number;
+}
+
+/** An index that is owed another container. */
+export interface Rerun {
+  readonly ask: number;
+  readonly index: number;
+  readonly failures: number;
+  readonly notBefore: number;
+}
+
+export interface TokenRecord extends Token {
+  readonly key?: string;
+}
+
+export interface RecordKinds {
+  settings: Settings;
+  node: NodeRecord;
+  /** A removed node whose object has not been told yet. */
+  departure: { readonly node: string };
+  app: AppRecord;
+  ask: AskRecord;
+  rerun: Rerun;
+  token: TokenRecord;
+}
+
+export type RecordKind = keyof RecordKinds;
+
+/** Where a container is. All those on one node share one of these. */
+export interface Host {
+  readonly id: string;
+  readonly name: string;
+  readonly address: string;
+}
+
+export interface Stop {
+  readonly reason: OutcomeReason;
+  readonly message: string;
+}
+
+/**
+ * A container at one moment. It is replaced, never changed, so an event can carry it without a copy. Every field is
+ * always there, which keeps all containers in one compact shape in the engine's heap.
+ */
+export interface Container {
+  readonly id: number;
+  readonly app: number;
+  readonly ask: string;
+  readonly index: number;
+  readonly host: Host;
+  readonly state: ContainerState;
+  readonly resources: Resources;
+  readonly version: number;
+  /** Of this index, before this container. */
+  readonly failures: number;
+  readonly portNames: string[] | undefined;
+  /** Set once a launch is committed for delivery. From then on only the agent, or the node's loss, can end it. */
+  readonly launch: number | undefined;
+  readonly allocatedAt: number;
+  readonly startedAt: number | undefined;
+  readonly finishedAt: number | undefined;
+  readonly ports: Record<string, number> | undefined;
+  readonly stop: Stop | undefined;
+  readonly outcome: Outcome | undefined;
+}
+
+type Unstamped<E> = E extends unknown ? Omit<E, "cursor" | "at" | "container"> : never;
+
+/** What an event says, apart from when it happened and to which container. */
+export type Happening = Unstamped<Event>;
+
+/** An event's cursor is its place among its application's events. */
+export interface EventRecord {
+  readonly at: number;
+  readonly what: Happening;
+  readonly container: Container | undefined;
+}
+
+/** A whole cluster, as it is loaded. */
+export interface Snapshot {
+  serials: Serials;
+  records: { [Kind in RecordKind]: Map<string | number, RecordKinds[Kind]> };
+  containers: Map<number, Container>;
+}
+
+export function emptySnapshot(): Snapshot {
+  return {
+    serials: { generation: 0, app: 0, ask: 0, container: 0, launch: 0, node: 0 },
+    records: {
+      settings: new Map(),
+      node: new Map(),
+      departure: new Map(),
+      app: new Map(),
+      ask: new Map(),
+      rerun: new Map(),
+      token: new Map(),
+    },
+    containers: new Map(),
+  };
+}

@@ -1,0 +1,63 @@
+/** Between a cluster in memory and its records. Loading decides nothing: it only rebuilds totals, indexes and timers. */
+import { trackApp } from "./apps.ts";
+import { trackAsk } from "./asks.ts";
+import { heartbeatSlackMs } from "./attempts.ts";
+import type { Write } from "./changes.ts";
+import { watchAll } from "./configure.ts";
+import { trackContainer } from "./containers.ts";
+import { refile } from "./line.ts";
+import { trackNode } from "./nodes.ts";
+import type { Settings, Snapshot } from "./records.ts";
+import { rerunKey, rerunsOf, trackRerun } from "./reruns.ts";
+import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
+import { DEFAULT_TENANT } from "./tenants.ts";
+import { watchAudit } from "./wanted.ts";
+
+export function restore({ serials, records, containers }: Snapshot, now: number): Cluster {
+  const cluster = new Cluster(records.settings.get("") ?? firstSettings(), serials);
+  cluster.now = now;
+  for (const token of records.token.values()) cluster.tokens.set(token.id, token);
+  for (const record of records.node.values()) trackNode(cluster, record);
+  for (const { node } of records.departure.values()) {
+    cluster.departures.add(node);
+    cluster.undelivered.add(node);
+  }
+  for (const record of records.app.values()) trackApp(cluster, record, record.heardAt + heartbeatSlackMs(cluster));
+  const asks = new Map<number, Ask>();
+  for (const record of records.ask.values()) {
+    asks.set(record.id, trackAsk(cluster, present(cluster.apps.get(record.app)), record));
+  }
+  for (const container of containers.values()) {
+    trackContainer(cluster, askOf(cluster, container), nodeOf(cluster, container), container);
+  }
+  for (const rerun of records.rerun.values()) trackRerun(cluster, present(asks.get(rerun.ask)), rerun);
+  for (const ask of asks.values()) refile(cluster, ask);
+  watchAll(cluster);
+  watchAudit(cluster);
+  return cluster;
+}
+
+/** Every record but the containers. */
+export function* allWrites(cluster: Cluster): Generator<Write, undefined> {
+  yield ["settings", "", cluster.settings];
+  for (const token of cluster.tokens.values()) yield ["token", token.id, token];
+  for (const { record } of cluster.nodes.values()) yield ["node", record.id, record];
+  for (const node of cluster.departures) yield ["departure", node, { node }];
+  for (const app of cluster.apps.values()) {
+    yield ["app", app.record.id, app.record];
+    for (const ask of app.asks.values()) {
+      yield ["ask", ask.record.id, ask.record];
+      for (const rerun of rerunsOf(ask)) yield ["rerun", rerunKey(rerun), rerun];
+    }
+  }
+}
+
+function firstSettings(): Settings {
+  return {
+    name: "",
+    config: { tenants: { [DEFAULT_TENANT]: {} } },
+    configVersion: 0,
+    graceUntil: 0,
+    audit: { at: 0, after: "" },
+  };
+}

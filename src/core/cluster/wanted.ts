@@ -1,0 +1,112 @@
+/** State is sent, not commands: a node is told the whole set that it should hold, so loss and repeats do no harm. */
+import { appId, containerId, MASTER_ASK } from "../../protocol/ids.ts";
+import type { LaunchOrder, WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Launch } from "../../protocol/schemas/asks.ts";
+import type { AttemptClaim } from "./attempts.ts";
+import type { Container } from "./records.ts";
+import { askOf, type Cluster, containersOf, type Node, present } from "./state.ts";
+
+/** Once a set carries this much launch text, further launches wait for the next one. */
+const LAUNCH_CHARS_PER_SET = 512 * 1024;
+
+const AUDIT_EVERY_MS = 600_000;
+const AUDITS_PER_ROTATION = 24;
+
+export interface Wanted {
+  readonly set: WantedSet;
+  /** The launches of managed masters, each of which needs a token signed. */
+  readonly masters: { order: LaunchOrder; claim: AttemptClaim }[];
+}
+
+/** The node's wanted set as of the last commit. It counts as sent; if it does not arrive, call `markUndelivered`. */
+export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number) => string): Wanted {
+  const set: WantedSet = {
+    generation: cluster.serials.generation,
+    starting: [],
+    running: [],
+    stopping: [],
+    launches: [],
+  };
+  for (const { id, state, launch, stop } of containersOf(cluster, node)) {
+    if (stop !== undefined) set.stopping.push({ id: containerId(id), ...stop });
+    else if (state === "running") set.running.push(containerId(id));
+    else if (launch !== undefined) set.starting.push(containerId(id));
+  }
+  const wanted = { set, masters: [] };
+  takeLaunches(cluster, node, readLaunch, wanted);
+  if (node.unsent.size > 0) {
+    set.more = true;
+    cluster.undelivered.add(node.record.id);
+  } else if (!node.suspect) {
+    cluster.undelivered.delete(node.record.id);
+  }
+  return wanted;
+}
+
+function takeLaunches(
+  cluster: Cluster,
+  node: Node,
+  readLaunch: (id: number) => string,
+  { set, masters }: Wanted,
+): void {
+  let chars = 0;
+  let previous: Container | undefined;
+  for (const id of node.unsent) {
+    const container = present(cluster.containers.get(id));
+    if (previous === undefined || !startAlike(previous, container)) {
+      if (chars >= LAUNCH_CHARS_PER_SET) return;
+      const text = readLaunch(present(container.launch));
+      chars += text.length;
+      const { app, record } = askOf(cluster, container);
+      const order: LaunchOrder = {
+        app: appId(app.record.id),
+        tenant: app.record.tenant,
+        count: record.count,
+        resources: container.resources,
+        ports: container.portNames,
+        launch: JSON.parse(text) as Launch,
+        containers: [],
+      };
+      set.launches.push(order);
+      if (container.ask === MASTER_ASK)
+        masters.push({ order, claim: { attempt: app.record.attempt.number, launch: id } });
+    }
+    set.launches.at(-1)?.containers.push({ id: containerId(id), index: container.index });
+    node.unsent.delete(id);
+    previous = container;
+  }
+}
+
+function startAlike(a: Container, b: Container): boolean {
+  return a.launch === b.launch && a.ask === b.ask && a.resources === b.resources && a.portNames === b.portNames;
+}
+
+export function resendLaunches(cluster: Cluster, node: Node): void {
+  for (const { id, state, launch } of containersOf(cluster, node)) {
+    if (state === "allocated" && launch !== undefined) node.unsent.add(id);
+  }
+}
+
+export function markUndelivered(cluster: Cluster, id: string): void {
+  const node = cluster.nodes.get(id);
+  if (node !== undefined) resendLaunches(cluster, node);
+  if (node !== undefined || cluster.departures.has(id)) cluster.undelivered.add(id);
+}
+
+/** Delivers to every node in slow rotation. That repairs what no retry covers, such as an alarm that was dropped. */
+export function watchAudit(cluster: Cluster): void {
+  const { settings, nodes, timers } = cluster;
+  if (nodes.size === 0 || timers.has("audit")) return;
+  if (settings.audit.at === 0) planAudit(cluster, "");
+  timers.set("audit", settings.audit.at, () => {
+    const share = Math.ceil(nodes.size / AUDITS_PER_ROTATION);
+    const turn = cluster.nodesByName.after(settings.audit.after).take(share).toArray();
+    for (const { record } of turn) if (record.state !== "lost") cluster.undelivered.add(record.id);
+    planAudit(cluster, turn.length < share ? "" : (turn.at(-1)?.record.name ?? ""));
+  });
+}
+
+function planAudit({ settings, changes, now }: Cluster, after: string): void {
+  settings.audit = { at: now + AUDIT_EVERY_MS, after };
+  changes.put("settings", "", settings);
+}

@@ -1,0 +1,47 @@
+/**
+ * What a node's object remembers, and when it troubles the coordinator.
+ *
+ * It keeps no copy of starts, outcomes or launches. The agent keeps the first two until a wanted set acknowledges
+ * them, and the coordinator keeps launches until it hears of the start. So the object can be evicted between any two
+ * messages, and work that flows over a socket costs it no commit.
+ */
+import type { Heartbeat, WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Liveness } from "./messages.ts";
+
+export interface Presence extends Liveness {
+  /** The coordinator has acknowledged this epoch. */
+  readonly told: boolean;
+  readonly unreachableAfterMs: number;
+}
+
+/** For an agent without a socket: the newest wanted set, less its launches, until a heartbeat collects it. */
+export interface Mailbox {
+  readonly wanted: WantedSet;
+  readonly collected: boolean;
+}
+
+/** Until the coordinator's first answer says otherwise. */
+export const UNHEARD: Presence = { epoch: 0, alive: false, told: true, unreachableAfterMs: 30_000 };
+
+export function withLiveness(presence: Presence, alive: boolean): Presence {
+  return presence.alive === alive ? presence : { ...presence, epoch: presence.epoch + 1, alive, told: false };
+}
+
+/** Two heartbeats can go missing before the node counts as silent. */
+export function heartbeatMs({ unreachableAfterMs }: Presence): number {
+  return Math.floor(unreachableAfterMs / 3);
+}
+
+/** The set in the mailbox, if the sender of this heartbeat does not have it. */
+export function uncollected(mailbox: Mailbox | undefined, { generation }: Heartbeat): WantedSet | undefined {
+  if (mailbox === undefined) return undefined;
+  const isBehind = generation === undefined ? !mailbox.collected : generation < mailbox.wanted.generation;
+  return isBehind ? mailbox.wanted : undefined;
+}
+
+/** Any other heartbeat ends at the node's object. */
+export function needsCoordinator(presence: Presence, heartbeat: Heartbeat, waiting: WantedSet | undefined): boolean {
+  const { holding, machine, containers = [] } = heartbeat;
+  const lacksLaunches = waiting !== undefined && waiting.starting.length > 0;
+  return !presence.told || holding !== undefined || machine !== undefined || containers.length > 0 || lacksLaunches;
+}

@@ -1,0 +1,20 @@
+/** What a node's object and the coordinator say to each other. */
+import type { Heartbeat, WantedSet } from "../../protocol/schemas/agent.ts";
+
+/** The object's word on its agent. The epoch rises with each change, so late word cannot undo newer. */
+export interface Liveness {
+  readonly epoch: number;
+  readonly alive: boolean;
+}
+
+/** From a node's object: its liveness, and whatever the agent had to say. The reply is a delivery. */
+export interface Report extends Liveness, Pick<Heartbeat, "holding" | "machine" | "containers"> {
+  /** Launches that were sent before may not have arrived. */
+  readonly resend?: boolean;
+}
+
+/** From the coordinator. The reply is the node's liveness. */
+export interface Delivery {
+  readonly wanted: WantedSet;
+  readonly unreachableAfterMs: number;
+}
