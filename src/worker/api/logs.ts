@@ -1,0 +1,106 @@
+/** A container's output. It stays on the machine, and is fetched in short reads so that no object holds a stream. */
+import { LOG_HEADERS } from "../../protocol/headers.ts";
+import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
+import type { LogChunk } from "../../protocol/schemas/agent.ts";
+import type { LogsQuery } from "../../protocol/schemas/containers.ts";
+import type { LogSource } from "../coordinator/container-routes.ts";
+import type { Call, Env } from "../env.ts";
+import { askCoordinator, callObject } from "./objects.ts";
+
+/** A reply ends at either bound, well inside the platform's limit on calls. The reader then asks again. */
+const MAX_READS = 400;
+const MAX_REPLY_MS = 300_000;
+/** How long the agent holds a follower's read, and how often a follower's token is checked again. */
+const FOLLOW_WAIT_MS = 1000;
+const UNLAUNCHED_PAUSE_MS = 200;
+
+interface Piece {
+  offset: number;
+  bytes: Uint8Array;
+  size: number;
+  state: LogChunk["state"];
+}
+
+export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Response | Refusal> {
+  const read = reader(env, call);
+  const first = await read(call.query.offset ?? 0);
+  if (isRefusal(first)) return first;
+  const headers = new Headers({
+    "Content-Type": "text/plain; charset=utf-8",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store, no-transform",
+    [LOG_HEADERS.offset]: String(first.offset),
+  });
+  if (first.state === "closed") headers.set(LOG_HEADERS.end, String(first.size));
+  const output = pieces(read, first, call.query.follow ?? false);
+  const pull = async (controller: ReadableStreamDefaultController): Promise<void> => {
+    const { done, value } = await output.next();
+    if (done) controller.close();
+    else controller.enqueue(value);
+  };
+  return new Response(new ReadableStream({ pull }), { headers });
+}
+
+type Read = (offset: number) => Promise<Piece | Refusal>;
+
+async function* pieces(read: Read, first: Piece, follow: boolean): AsyncGenerator<Uint8Array> {
+  const deadlineAt = Date.now() + MAX_REPLY_MS;
+  let piece = first;
+  for (let reads = 1; ; reads++) {
+    if (piece.bytes.length > 0) yield piece.bytes;
+    const offset = piece.offset + piece.bytes.length;
+    const isComplete = follow ? piece.state === "closed" && offset >= piece.size : offset >= first.size;
+    if (isComplete || reads === MAX_READS || Date.now() >= deadlineAt) return;
+    if (piece.state === "unknown") await scheduler.wait(UNLAUNCHED_PAUSE_MS);
+    const next = await read(offset);
+    // Only the headers of a new reply can tell of an error or a gap.
+    if (isRefusal(next) || next.offset !== offset) return;
+    piece = next;
+  }
+}
+
+function reader(env: Env, call: Call<LogsQuery>): Read {
+  const { stream = "stdout", follow } = call.query;
+  let located: { source: LogSource; at: number } | undefined;
+  return async (offset) => {
+    if (located === undefined || !located.source.isLaunched || Date.now() - located.at >= FOLLOW_WAIT_MS) {
+      const answer = await askCoordinator(env, "readLogs", call);
+      if (isRefusal(answer)) return answer;
+      located = { source: JSON.parse(answer.json), at: Date.now() };
+    }
+    const { source } = located;
+    const { node, isLaunched } = source;
+    const request = {
+      container: call.target,
+      stream,
+      offset,
+      waitMs: follow && !source.isFinished ? FOLLOW_WAIT_MS : 0,
+    };
+    const chunk =
+      isLaunched && node !== undefined ? await callObject(() => env.NODE.getByName(node).readLog(request)) : undefined;
+    if (isRefusal(chunk)) return chunk;
+    if (chunk === undefined || chunk.state === "unknown") return withoutMachine(source, offset, chunk !== undefined);
+    return { ...chunk, bytes: Uint8Array.fromBase64(chunk.data) };
+  };
+}
+
+function withoutMachine(
+  { node, hasStarted, isFinished, tail }: LogSource,
+  offset: number,
+  answered: boolean,
+): Piece | Refusal {
+  if (tail !== undefined) {
+    const bytes = Uint8Array.fromBase64(tail.data);
+    const start = Math.max(offset, tail.offset);
+    return {
+      offset: start,
+      bytes: bytes.subarray(start - tail.offset),
+      size: tail.offset + bytes.length,
+      state: "closed",
+    };
+  }
+  if (!hasStarted) return { offset, bytes: new Uint8Array(), size: 0, state: isFinished ? "closed" : "unknown" };
+  if (answered) return refuse("logs-gone", "the machine no longer keeps this container's output");
+  if (node === undefined) return refuse("logs-gone", "the output was on a machine that is lost or removed");
+  return refuse("node-unreachable", "the machine that has this output does not answer; try again when it is back");
+}

@@ -1,0 +1,98 @@
+/** The cluster's totals, its configuration and its tokens. */
+import { configure } from "../../core/cluster/configure.ts";
+import type { TokenRecord } from "../../core/cluster/records.ts";
+import { type Cluster, present } from "../../core/cluster/state.ts";
+import { checkTenant, checkTenants } from "../../core/cluster/tenants.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { refuse } from "../../protocol/problems.ts";
+import { NOTHING } from "../../protocol/resources.ts";
+import type { ClusterTotals } from "../../protocol/schemas/cluster.ts";
+import type { ConfigDocument } from "../../protocol/schemas/config.ts";
+import type { Identity, Issued, Token } from "../../protocol/schemas/tokens.ts";
+import type { Answer } from "../env.ts";
+import { sign } from "../tokens.ts";
+import { notFound } from "./access.ts";
+import { answer, type Decision, type Operations, page } from "./operation.ts";
+
+type Names = "getCluster" | "whoami" | "getConfig" | "putConfig" | "createToken" | "listTokens" | "revokeToken";
+
+export const clusterRoutes: Operations<Names> = {
+  getCluster({ store: { cluster }, env }, { cluster: name }): Decision {
+    return () =>
+      answer({
+        name,
+        local: env.HEDDLE_LOCAL === "true",
+        capacity: cluster.capacity,
+        guaranteed: cluster.guaranteed,
+        opportunistic: NOTHING,
+        nodes: cluster.nodeCounts,
+        apps: cluster.apps.size,
+        containers: cluster.containers.size,
+      } satisfies ClusterTotals);
+  },
+
+  whoami({ caller }): Decision {
+    const { role, name, tenant, tenants } = present(caller.token);
+    return () => answer({ role, name, tenant, tenants } satisfies Identity);
+  },
+
+  getConfig({ store: { cluster } }): Decision {
+    return () => configAnswer(cluster);
+  },
+
+  putConfig({ store: { cluster }, polls }, { body, ifMatch }): Decision {
+    // A proxy that compresses the reply weakens its ETag, and people leave out the quotes.
+    const versions = ifMatch?.split(",").map((tag) => tag.trim().replace(/^W\//, "").replaceAll('"', ""));
+    const isCurrent =
+      versions?.some((version) => version === "*" || version === String(cluster.settings.configVersion)) ?? true;
+    const isRepeat =
+      JSON.stringify(body) === JSON.stringify(cluster.settings.config) && cluster.settings.configVersion > 0;
+    if (isRepeat) return () => configAnswer(cluster);
+    if (!isCurrent) return refuse("config-changed", "read the configuration again, and make your edit to that");
+    const refusal = configure(cluster, body as ConfigDocument);
+    if (refusal !== undefined) return refusal;
+    polls.wakeAll();
+    return () => configAnswer(cluster);
+  },
+
+  createToken({ store: { cluster }, env }, { cluster: name, body, idempotency }): Decision {
+    const key = idempotency && `${idempotency.digest} ${idempotency.key}`;
+    let token = cluster.tokens.values().find((earlier) => key !== undefined && earlier.key === key);
+    if (token === undefined) {
+      const unknown =
+        body.tenant === undefined
+          ? checkTenants(cluster, body.tenants ?? "*")
+          : checkTenant(cluster, body.tenant, "tenant");
+      if (unknown !== undefined) return unknown;
+      if (cluster.tokens.size >= LIMITS.tokens)
+        return refuse("limit-reached", `there are ${LIMITS.tokens} tokens; revoke some`);
+      token = { ...body, id: `t-${crypto.getRandomValues(new Uint8Array(8)).toHex()}`, createdAt: cluster.now, key };
+      cluster.tokens.set(token.id, token);
+      cluster.changes.put("token", token.id, token);
+    }
+    const { id, role } = token;
+    return async () => answer({ id, token: await sign(env, name, { role, id }) } satisfies Issued);
+  },
+
+  listTokens({ store: { cluster } }, { query: { limit, cursor = "" } }): Decision {
+    return () => answer(page(cluster.tokens.after(cursor), limit, ({ id }) => id, tokenView));
+  },
+
+  revokeToken({ store: { cluster }, polls }, { target }): Decision {
+    const token = cluster.tokens.get(target);
+    if (token === undefined) return notFound("token", target);
+    cluster.tokens.delete(target);
+    cluster.changes.put("token", target, null);
+    // Each open poll checks its token again when it wakes.
+    polls.wakeAll();
+    return () => answer(tokenView(token));
+  },
+};
+
+function configAnswer({ settings }: Cluster): Answer {
+  return { ...answer(settings.config), etag: `"${settings.configVersion}"` };
+}
+
+function tokenView({ key: _, ...token }: TokenRecord): Token {
+  return token;
+}

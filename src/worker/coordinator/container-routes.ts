@@ -1,0 +1,105 @@
+/** Reading containers, live and finished. */
+import type { Container } from "../../core/cluster/records.ts";
+import { appOf, type Cluster, present } from "../../core/cluster/state.ts";
+import { containerView } from "../../core/cluster/views.ts";
+import { containerSerial } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
+import type { Page } from "../../protocol/schemas/common.ts";
+import type { ContainersQuery, Container as ContainerView } from "../../protocol/schemas/containers.ts";
+import type { Owned } from "../storage/container-history.ts";
+import { findApp, maySee, notFound } from "./access.ts";
+import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
+
+/** What the Worker needs to know to read a container's output. */
+export interface LogSource {
+  /** Absent if the machine is lost or removed. */
+  node?: string;
+  isLaunched: boolean;
+  hasStarted: boolean;
+  isFinished: boolean;
+  tail?: { offset: number; data: string };
+}
+
+export const containerRoutes: Operations<"listContainers" | "getContainer" | "readLogs"> = {
+  listContainers(context, { query }): Decision {
+    const { store, caller } = context;
+    const after = Number(query.cursor ?? 0);
+    if (!Number.isSafeInteger(after)) return refuse("invalid-request", "cursor: send the `next` of a page", "cursor");
+    const target = query.app ?? caller.master?.app;
+    const app = target === undefined ? undefined : findApp(store, caller, target);
+    return isRefusal(app) ? app : () => answer(listContainers(context, query, app?.id, after));
+  },
+
+  getContainer(context, { target }): Decision {
+    return () => {
+      const container = findContainer(context, target);
+      if (isRefusal(container)) return container;
+      const isRunning = container.startedAt !== undefined && container.state !== "finished";
+      return { ...answer(containerView(container)), node: isRunning ? container.host.id : undefined };
+    };
+  },
+
+  readLogs(context, { target, query: { stream = "stdout" } }): Decision {
+    return () => {
+      const container = findContainer(context, target);
+      if (isRefusal(container)) return container;
+      const { id, host, launch, startedAt, state } = container;
+      const { cluster, containers } = context.store;
+      const tails = state === "finished" ? containers.tailsOf(id) : undefined;
+      return answer({
+        node: (cluster.nodes.get(host.id)?.record.state ?? "lost") === "lost" ? undefined : host.id,
+        isLaunched: launch !== undefined,
+        hasStarted: startedAt !== undefined,
+        isFinished: state === "finished",
+        tail: tails && (tails[stream] ?? { offset: 0, data: "" }),
+      } satisfies LogSource);
+    };
+  },
+};
+
+function owned(cluster: Cluster, container: Container): Owned {
+  return { container, tenant: appOf(cluster, container).record.tenant };
+}
+
+function findContainer({ store, caller }: Context, target: string): Container | Refusal {
+  const id = containerSerial(target);
+  const live = store.cluster.containers.get(id);
+  const found = live === undefined ? store.containers.find(id) : owned(store.cluster, live);
+  return found !== undefined && maySee(caller, found.tenant, found.container.app)
+    ? found.container
+    : notFound("container", target);
+}
+
+function listContainers(
+  { store, caller }: Context,
+  query: ContainersQuery,
+  app: number | undefined,
+  after: number,
+): Page<ContainerView> {
+  const { cluster } = store;
+  const { node, state, ask, index, limit = LIMITS.itemsPerPage } = query;
+  const matches = ({ container, tenant }: Owned): boolean =>
+    maySee(caller, tenant, container.app) &&
+    (app ?? container.app) === container.app &&
+    (node ?? container.host.name) === container.host.name &&
+    (ask ?? container.ask) === container.ask &&
+    (index ?? container.index) === container.index &&
+    (state === undefined || state === "live" || state === container.state);
+
+  // Each of these holds its ids in rising order.
+  const holder =
+    app !== undefined ? cluster.apps.get(app) : node !== undefined ? cluster.nodesByName.get(node) : cluster;
+  const live = Iterator.from(holder?.containers.keys() ?? [])
+    .filter((id) => id > after)
+    .map((id) => present(cluster.containers.get(id)))
+    .filter((container) => matches(owned(cluster, container)))
+    .take(limit + 1);
+  const { found, through } =
+    state === undefined || state === "finished"
+      ? store.containers.list(app, after, limit, matches)
+      : { found: [], through: Infinity };
+  const sorted = [...live, ...found].filter(({ id }) => id <= through).sort((a, b) => a.id - b.id);
+  const { items, next } = page(sorted, limit, ({ id }) => String(id), containerView);
+  return { items, next: next ?? (through === Infinity ? undefined : String(through)) };
+}

@@ -1,0 +1,155 @@
+/** The object that holds one cluster. It is thin: take input, call the core with the time, store, then send. */
+import { DurableObject } from "cloudflare:workers";
+import { launchedOn, onReport } from "../../core/cluster/reports.ts";
+import { advance, nextStepAt, settle, takeChanges } from "../../core/cluster/step.ts";
+import type { Delivery, Report } from "../../core/node/messages.ts";
+import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
+import type { Answer, Call, CoordinatorCalls, Env } from "../env.ts";
+import { migrate } from "../storage/schema.ts";
+import { Store } from "../storage/store.ts";
+import { checkMaster, identify, NODE_REMOVED } from "./access.ts";
+import { Alarm } from "./alarm.ts";
+import { appRoutes } from "./app-routes.ts";
+import { clusterRoutes } from "./cluster-routes.ts";
+import { containerRoutes } from "./container-routes.ts";
+import { Courier, makeDelivery } from "./courier.ts";
+import { eventRoutes } from "./event-routes.ts";
+import { nodeRoutes } from "./node-routes.ts";
+import type { Context, Decision } from "./operation.ts";
+import { Polls } from "./polls.ts";
+
+const OPERATIONS = { ...clusterRoutes, ...appRoutes, ...eventRoutes, ...containerRoutes, ...nodeRoutes };
+
+/** The one cluster that exists before it is configured. */
+const DEFAULT_CLUSTER = "default";
+const FAILED_STEP_RETRY_MS = 5000;
+
+export class Coordinator extends DurableObject<Env> implements CoordinatorCalls {
+  #store: Store | undefined;
+  readonly #polls = new Polls();
+  readonly #alarm = new Alarm(this.ctx.storage);
+  readonly #courier = new Courier(this.env, (decide) => this.#stepUnprompted(decide));
+
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env);
+    void ctx.blockConcurrencyWhile(() => this.#alarm.load());
+  }
+
+  serve(route: keyof typeof OPERATIONS, call: Call): Promise<Answer | Refusal> {
+    this.#courier.onInvocation();
+    const operation = OPERATIONS[route] as (context: Context, call: Call) => Decision;
+    return this.#serve(route, call, (context) => operation(context, call));
+  }
+
+  async report(id: string, report: Report): Promise<Delivery | Refusal | undefined> {
+    this.#courier.onInvocation();
+    return this.#step(
+      ({ cluster, containers }) => {
+        const node = cluster.nodes.get(id);
+        if (node === undefined) return;
+        for (const { id: reported, outcome, tails } of report.containers ?? []) {
+          const failed = outcome && tails && launchedOn(cluster, node, reported);
+          if (failed) containers.keepTails(failed.id, cluster.now, tails);
+        }
+        onReport(cluster, node, report);
+      },
+      (store) => {
+        const node = store.cluster.nodes.get(id);
+        if (node === undefined) return NODE_REMOVED;
+        // The reply carries what the node is owed, which saves a call and is also the agent's acknowledgement.
+        return report.alive ? makeDelivery(this.env, store, node) : undefined;
+      },
+    );
+  }
+
+  override alarm(): void {
+    this.#alarm.onFired();
+    this.#courier.onInvocation();
+    this.#stepUnprompted((store) => {
+      if (store.nextExpiryAt <= store.cluster.now) store.expire();
+    });
+  }
+
+  async #serve(
+    route: keyof typeof OPERATIONS,
+    call: Call,
+    decide: (context: Context) => Decision,
+  ): Promise<Answer | Refusal> {
+    const decision = this.#step(
+      (store): Decision => {
+        const { settings } = store.cluster;
+        if (settings.configVersion === 0 && call.cluster !== DEFAULT_CLUSTER && route !== "putConfig") {
+          return refuse("not-found", `there is no cluster "${call.cluster}"; one begins with its first PUT /config`);
+        }
+        // It is stored with the settings, which are written before a cluster has a node to launch anything on.
+        settings.name = call.cluster;
+        const caller = identify(store, call.claims);
+        if (isRefusal(caller)) return caller;
+        // Registering has its own rule: a launch may do it again after its first attempt has ended.
+        const fenced = route === "register" ? undefined : checkMaster(store, caller);
+        if (fenced !== undefined) return fenced;
+        return decide({
+          env: this.env,
+          store,
+          caller,
+          polls: this.#polls,
+          resume: (next) => this.#serve(route, call, next),
+          delivered: (node) => this.#courier.delivered(node),
+        });
+      },
+      (_store, decided) => decided,
+    );
+    return typeof decision === "function" ? decision() : decision;
+  }
+
+  /** With no `await` from the first read to the last write, so that requests never interleave inside a step. */
+  #step<Decided, Result>(decide: (store: Store) => Decided, reply: (store: Store, decided: Decided) => Result): Result {
+    const now = Date.now();
+    try {
+      const store = this.#store ?? this.#load(now);
+      const { cluster } = store;
+      const decided = this.ctx.storage.transactionSync(() => {
+        advance(cluster, now);
+        // An application that a deadline has just ended must be in the history before an operation looks for it.
+        if (cluster.changes.finishedApps.length > 0) this.#commit(store);
+        const value = decide(store);
+        settle(cluster);
+        this.#commit(store);
+        return value;
+      });
+      const result = reply(store, decided);
+      this.#courier.dispatch(store);
+      this.#alarm.ensure(Math.min(nextStepAt(cluster), this.#courier.nextAlarmAt(cluster), store.nextExpiryAt), now);
+      return result;
+    } catch (error) {
+      // A throw rolls back the database but not memory, so memory is thrown away and read again.
+      this.#store = undefined;
+      this.#polls.wakeAll();
+      this.#alarm.ensure(now + FAILED_STEP_RETRY_MS, now);
+      throw error;
+    }
+  }
+
+  /** For alarms and receipts, where nobody is waiting to be told of a failure. */
+  #stepUnprompted(decide: (store: Store) => void): void {
+    try {
+      this.#step(decide, () => undefined);
+    } catch (error) {
+      console.error(error);
+    }
+  }
+
+  #load(now: number): Store {
+    migrate(this.ctx.storage);
+    this.#store = new Store(this.ctx.storage.sql, now);
+    return this.#store;
+  }
+
+  #commit(store: Store): void {
+    const changes = takeChanges(store.cluster);
+    if (changes === undefined) return;
+    store.commit(changes);
+    for (const app of changes.runs.keys()) this.#polls.wake(app);
+    for (const app of changes.fenced) this.#polls.wake(app);
+  }
+}

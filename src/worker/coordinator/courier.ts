@@ -1,0 +1,94 @@
+/** Carries wanted sets to node objects. One is in flight to a node at most; what changes meanwhile joins the next. */
+import { onDismissed, onReceipt } from "../../core/cluster/reports.ts";
+import type { Cluster, Node } from "../../core/cluster/state.ts";
+import { markUndelivered, takeWanted } from "../../core/cluster/wanted.ts";
+import type { Delivery, Liveness } from "../../core/node/messages.ts";
+import { appSerial } from "../../protocol/ids.ts";
+import type { Env } from "../env.ts";
+import type { Store } from "../storage/store.ts";
+import { sign } from "../tokens.ts";
+
+const MAX_IN_FLIGHT = 128;
+/** The platform allows one invocation 1,000 calls. What is left over goes with the next request, or an alarm. */
+const CALLS_PER_INVOCATION = 500;
+const RETRY_MS = 1000;
+/** If the coordinator dies with a delivery in flight, an alarm brings it back within this time to send it again. */
+const RECOVERY_MS = 5000;
+
+/** Takes the node's wanted set now, from state that has just been committed. Only the signing comes later. */
+export async function makeDelivery(env: Env, store: Store, node: Node): Promise<Delivery> {
+  const { cluster } = store;
+  const { set, masters } = takeWanted(cluster, node, (id) => store.readLaunch(id));
+  const delivery = { wanted: set, unreachableAfterMs: cluster.config.policy.unreachableAfter };
+  for (const { order, claim } of masters) {
+    order.token = await sign(env, cluster.settings.name, { role: "attempt", app: appSerial(order.app), ...claim });
+  }
+  return delivery;
+}
+
+export class Courier {
+  readonly #env: Env;
+  readonly #step: (decide: (store: Store) => void) => void;
+  readonly #inFlight = new Map<string, Promise<void>>();
+  readonly #failed = new Set<string>();
+  #retryAt = Infinity;
+  #callsLeft = 0;
+
+  constructor(env: Env, step: (decide: (store: Store) => void) => void) {
+    this.#env = env;
+    this.#step = step;
+  }
+
+  onInvocation(): void {
+    this.#callsLeft = CALLS_PER_INVOCATION;
+  }
+
+  dispatch(store: Store): void {
+    const { cluster } = store;
+    if (cluster.now >= this.#retryAt) {
+      for (const id of this.#failed) markUndelivered(cluster, id);
+      this.#failed.clear();
+      this.#retryAt = Infinity;
+    }
+    for (const id of cluster.undelivered) {
+      if (this.#inFlight.size >= MAX_IN_FLIGHT || this.#callsLeft === 0) return;
+      if (this.#inFlight.has(id)) continue;
+      this.#callsLeft -= 1;
+      this.#inFlight.set(id, this.#track(id, this.#send(store, id)));
+    }
+  }
+
+  nextAlarmAt({ now, undelivered }: Cluster): number {
+    if (this.#callsLeft === 0 && undelivered.size > 0) return now;
+    return Math.min(this.#retryAt, this.#inFlight.size + undelivered.size > 0 ? now + RECOVERY_MS : Infinity);
+  }
+
+  /** The delivery in flight may be an older one, in which case the latest follows it. */
+  async delivered(id: string): Promise<void> {
+    await this.#inFlight.get(id);
+    await this.#inFlight.get(id);
+  }
+
+  async #send(store: Store, id: string): Promise<Liveness | "dismissed"> {
+    const node = store.cluster.nodes.get(id);
+    if (node !== undefined) return this.#env.NODE.getByName(id).deliver(await makeDelivery(this.#env, store, node));
+    store.cluster.undelivered.delete(id);
+    await this.#env.NODE.getByName(id).dismiss();
+    return "dismissed";
+  }
+
+  async #track(id: string, sending: Promise<Liveness | "dismissed">): Promise<void> {
+    const receipt = await sending.catch((error: unknown) => console.warn(`a delivery to node ${id} failed:`, error));
+    this.#inFlight.delete(id);
+    this.#step(({ cluster }) => {
+      if (receipt === "dismissed") onDismissed(cluster, id);
+      else if (receipt) onReceipt(cluster, id, receipt);
+      else this.#retryLater(id, cluster.now);
+    });
+  }
+
+  #retryLater(id: string, now: number): void {
+    this.#failed.add(id);
+    this.#retryAt = Math.min(this.#retryAt, now + RETRY_MS);
+  }
+}

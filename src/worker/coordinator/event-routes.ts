@@ -1,0 +1,121 @@
+/** `allocate` and `GET …/events`: the two calls that read events, and that may wait for them. */
+import {
+  allocateAsMaster,
+  allocateAsOperator,
+  changesSomething,
+  standsInForMaster,
+} from "../../core/cluster/allocate.ts";
+import { saveApp } from "../../core/cluster/apps.ts";
+import { hearMaster } from "../../core/cluster/attempts.ts";
+import { eventView } from "../../core/cluster/views.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
+import { atLeastNothing, NOTHING, subtract } from "../../protocol/resources.ts";
+import type { AllocateReply } from "../../protocol/schemas/apps.ts";
+import type { EventsReply } from "../../protocol/schemas/events.ts";
+import type { Answer } from "../env.ts";
+import { ATTEMPT_LIFE_S, sign } from "../tokens.ts";
+import { type FoundApp, findApp } from "./access.ts";
+import { answer, type Context, type Decision, type Operations } from "./operation.ts";
+
+interface Reading {
+  readonly app: number;
+  readonly after: number;
+  readonly untilAt: number;
+  /** While it waits, it counts as the master's heartbeat. */
+  readonly isHeartbeat: boolean;
+  readonly reply: (context: Context, found: FoundApp, events: EventsReply) => Answer | Promise<Answer>;
+}
+
+export const eventRoutes: Operations<"allocate" | "readEvents"> = {
+  readEvents(context, { target, query: { after, waitMs = 0 } }): Decision {
+    const { store, caller } = context;
+    const found = findApp(store, caller, target);
+    if (isRefusal(found)) return found;
+    return (
+      checkCursor(found, after) ??
+      (() =>
+        read(context, {
+          app: found.id,
+          after: after ?? store.events.horizon(found.id),
+          untilAt: store.cluster.now + waitMs,
+          isHeartbeat: caller.master !== undefined,
+          reply: (_context, _found, events) => answer(events),
+        }))
+    );
+  },
+
+  allocate(context, { cluster: name, claims, isAgeing, target, body }): Decision {
+    const { store, caller, env } = context;
+    const { cluster } = store;
+    const found = findApp(store, caller, target);
+    if (isRefusal(found)) return found;
+    const { live, finished } = found;
+    const isMaster = caller.master !== undefined;
+    const after = body.after ?? (isMaster && live !== undefined ? live.record.acknowledged : cursorOf(found));
+    if (finished !== undefined && changesSomething(body) && !isMaster) {
+      return refuse("app-finished", `the application has already finished as ${finished.state}`);
+    }
+    const refusal =
+      checkCursor(found, after) ?? (live && (isMaster ? allocateAsMaster : allocateAsOperator)(cluster, live, body));
+    if (refusal !== undefined) return refusal;
+
+    const reply: Reading["reply"] = async ({ store: { cluster: latest } }, { live: app }, events) =>
+      answer({
+        ...events,
+        headroom: app === undefined ? NOTHING : atLeastNothing(subtract(latest.capacity, latest.guaranteed)),
+        appliedSeq: (app ?? live)?.record.attempt.appliedSeq ?? 0,
+        token: isMaster && isAgeing ? await sign(env, name, claims, ATTEMPT_LIFE_S) : undefined,
+      } satisfies AllocateReply);
+    const isHeartbeat = isMaster || (live !== undefined && standsInForMaster(live));
+    return () => read(context, { app: found.id, after, untilAt: cluster.now + (body.waitMs ?? 0), isHeartbeat, reply });
+  },
+};
+
+function cursorOf({ live, finished }: FoundApp): number {
+  return live === undefined ? finished.cursor : live.record.cursor;
+}
+
+function checkCursor(found: FoundApp, after = 0): Refusal | undefined {
+  const latest = cursorOf(found);
+  return after <= latest ? undefined : refuse("invalid-request", `after: the latest cursor is ${latest}`, "after");
+}
+
+async function read(context: Context, reading: Reading): Promise<Answer | Refusal> {
+  const { store, caller } = context;
+  const { app, after, untilAt, reply } = reading;
+  const found = findApp(store, caller, app);
+  if (isRefusal(found)) return found;
+  const hasNews = after < cursorOf(found);
+  if (!hasNews && found.live !== undefined && untilAt > store.cluster.now) return wait(context, reading);
+  const records = hasNews ? store.events.read(app, after) : [];
+  if (records === undefined) {
+    const detail = `the events after ${after} are no longer kept; read the application for its cursor, then its containers`;
+    return refuse("cursor-expired", detail, "after");
+  }
+  const events = records.map((record, i) => eventView(record, after + i + 1));
+  return reply(context, found, { cursor: after + events.length, events });
+}
+
+async function wait({ store: { cluster }, polls, resume }: Context, reading: Reading): Promise<Answer | Refusal> {
+  const { app: id, untilAt, isHeartbeat } = reading;
+  if (polls.count(id) >= LIMITS.pollsPerApp) {
+    return refuse("limit-reached", `an application has at most ${LIMITS.pollsPerApp} open polls`, "waitMs");
+  }
+  const heard = isHeartbeat ? cluster.apps.get(id) : undefined;
+  if (heard !== undefined) heard.polls += 1;
+  const woken = await polls.wait(id, untilAt - cluster.now);
+  if (heard !== undefined) {
+    heard.polls -= 1;
+    // Before the next step looks at deadlines, or it would take the whole wait for silence.
+    heard.heardAt = Date.now();
+  }
+  return resume((context) => {
+    const latest = context.store.cluster;
+    const app = isHeartbeat ? latest.apps.get(id) : undefined;
+    if (app !== undefined) hearMaster(latest, app);
+    // The object may be evicted once this poll ends, so an acknowledgement that was waiting for a commit gets one.
+    if (app !== undefined && !woken && latest.changes.writes.size > 0) saveApp(latest, app);
+    return () => read(context, woken ? reading : { ...reading, untilAt: 0 });
+  });
+}

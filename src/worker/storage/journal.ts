@@ -1,0 +1,119 @@
+/**
+ * The live cluster on disk. A commit is the unit of cost, so each is one row that holds all that it changed. When the
+ * rows outweigh the state that they describe, they are replaced by a snapshot, written as entries of the same kind.
+ */
+import { type Changes, type EventRun, replay, type Write } from "../../core/cluster/changes.ts";
+import { emptySnapshot, type Serials, type Snapshot } from "../../core/cluster/records.ts";
+import { allWrites } from "../../core/cluster/snapshot.ts";
+import type { Cluster } from "../../core/cluster/state.ts";
+import { PACK_SIZE, type Pack, packContainers, packEvents, unpackContainers, unpackEvents } from "./packs.ts";
+import { slices, splitText } from "./rows.ts";
+
+/** Loading costs about as much for a row as for this many characters. */
+const ROW_WEIGHT = 1000;
+const MIN_FOLD_WEIGHT = 1_000_000;
+const RECORDS_PER_SNAPSHOT_ENTRY = 2000;
+
+interface Entry {
+  serials?: Serials;
+  writes?: Write[];
+  runs?: [app: number, tenant: string, firstCursor: number, events: Pack][];
+  containers?: Pack[];
+  /** `archived`: the events before this are in the archive. `folded`: that, and the entries before are a snapshot. */
+  mark?: "archived" | "folded";
+}
+
+/** A run with its text, which the archive stores as it is. */
+export interface PackedRun extends EventRun {
+  readonly text: string;
+}
+
+export class Journal {
+  readonly #sql: SqlStorage;
+  #weight = 0;
+  #snapshotWeight = 0;
+
+  constructor(sql: SqlStorage) {
+    this.#sql = sql;
+  }
+
+  /** The cluster, and its events that are not in the archive yet. */
+  load(): { snapshot: Snapshot; runs: PackedRun[] } {
+    const snapshot = emptySnapshot();
+    let unarchived: [EventRun, Pack][] = [];
+    let text = "";
+    for (const [continues, body] of this.#sql
+      .exec("SELECT continues, body FROM journal ORDER BY id")
+      .raw<[number, string]>()) {
+      this.#weight += body.length + ROW_WEIGHT;
+      text += body;
+      if (continues === 1) continue;
+      const { serials, writes = [], runs = [], containers = [], mark }: Entry = JSON.parse(text);
+      text = "";
+      const unpacked = runs.map(([app, tenant, firstCursor, pack]) => {
+        const run = { app, tenant, firstCursor, events: unpackEvents(pack) };
+        unarchived.push([run, pack]);
+        return run;
+      });
+      replay(snapshot, writes, unpacked, containers.flatMap(unpackContainers));
+      snapshot.serials = serials ?? snapshot.serials;
+      if (mark !== undefined) unarchived = [];
+      if (mark === "folded") this.#snapshotWeight = this.#weight;
+    }
+    return { snapshot, runs: unarchived.map(([run, pack]) => ({ ...run, text: JSON.stringify(pack) })) };
+  }
+
+  append(serials: Serials, changes: Changes): PackedRun[] {
+    const runs: PackedRun[] = [];
+    for (const run of changes.runs.values()) {
+      for (let start = 0; start < run.events.length; start += PACK_SIZE) {
+        const events = run.events.slice(start, start + PACK_SIZE);
+        runs.push({
+          app: run.app,
+          tenant: run.tenant,
+          firstCursor: run.firstCursor + start,
+          events,
+          text: packEvents(events),
+        });
+      }
+    }
+    const runTexts = runs.map(
+      ({ app, tenant, firstCursor, text }) => `[${app},${JSON.stringify(tenant)},${firstCursor},${text}]`,
+    );
+    const head = JSON.stringify({ serials, writes: [...changes.writes.values()] }).slice(0, -1);
+    const containers = changes.containers.size === 0 ? "" : packContainers([...changes.containers.values()]);
+    this.#write(`${head},"runs":[${runTexts.join(",")}],"containers":[${containers}]}`);
+    return runs;
+  }
+
+  /** A snapshot costs as much as the state is large, so it waits until the commits since the last have cost as much. */
+  get isDueForFold(): boolean {
+    return this.#weight - this.#snapshotWeight > Math.max(MIN_FOLD_WEIGHT, this.#snapshotWeight);
+  }
+
+  markArchived(): void {
+    this.#write(JSON.stringify({ mark: "archived" } satisfies Entry));
+  }
+
+  /** Every event must be in the archive first. */
+  fold(cluster: Cluster): void {
+    this.#sql.exec("DELETE FROM journal");
+    this.#weight = 0;
+    for (const writes of slices(allWrites(cluster), RECORDS_PER_SNAPSHOT_ENTRY)) {
+      this.#write(JSON.stringify({ writes } satisfies Entry));
+    }
+    for (const containers of slices(cluster.containers.values(), RECORDS_PER_SNAPSHOT_ENTRY)) {
+      this.#write(`{"containers":[${packContainers(containers)}]}`);
+    }
+    this.#write(JSON.stringify({ serials: cluster.serials, mark: "folded" } satisfies Entry));
+    this.#snapshotWeight = this.#weight;
+  }
+
+  #write(text: string): void {
+    const parts = splitText(text);
+    for (const [i, part] of parts.entries()) {
+      this.#sql.exec("INSERT INTO journal (continues, body) VALUES (?, ?)", i + 1 < parts.length ? 1 : 0, part);
+      this.#weight += part.length + ROW_WEIGHT;
+    }
+  }
+}

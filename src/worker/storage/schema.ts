@@ -1,0 +1,49 @@
+/** The coordinator's tables. A new format is a new entry at the end of `MIGRATIONS`; earlier ones never change. */
+
+const MIGRATIONS = [
+  `
+  CREATE TABLE journal (id INTEGER PRIMARY KEY, continues INTEGER NOT NULL, body TEXT NOT NULL);
+  CREATE TABLE launches (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
+
+  CREATE TABLE events (app INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, body TEXT NOT NULL);
+  CREATE INDEX events_by_app ON events (app, last);
+
+  CREATE TABLE containers (
+    bucket INTEGER NOT NULL, app INTEGER NOT NULL, tenant TEXT NOT NULL, at INTEGER NOT NULL, body TEXT NOT NULL
+  );
+  CREATE INDEX containers_by_bucket ON containers (bucket);
+  CREATE INDEX containers_by_app ON containers (app, bucket);
+
+  CREATE TABLE tails (container INTEGER NOT NULL UNIQUE, at INTEGER NOT NULL, body TEXT NOT NULL);
+
+  CREATE TABLE apps (
+    id INTEGER NOT NULL, part INTEGER NOT NULL, tenant TEXT NOT NULL, state TEXT NOT NULL, at INTEGER NOT NULL,
+    body TEXT NOT NULL, UNIQUE (id, part)
+  );
+  CREATE INDEX apps_by_tenant ON apps (tenant, id);
+
+  CREATE TABLE submissions (
+    app INTEGER PRIMARY KEY, tenant TEXT NOT NULL, key TEXT NOT NULL, digest TEXT NOT NULL, UNIQUE (tenant, key)
+  );
+  `,
+];
+
+export function migrate(storage: DurableObjectStorage): void {
+  const { sql } = storage;
+  sql.exec("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)");
+  const { version } = sql
+    .exec<{ version: number }>("SELECT coalesce(max(version), 0) AS version FROM migrations")
+    .one();
+  if (version > MIGRATIONS.length) {
+    throw new Error(
+      `this cluster is stored in format ${version}, which is newer than this Heddle; deploy the newer one`,
+    );
+  }
+  for (const [done, statements] of MIGRATIONS.entries()) {
+    if (done < version) continue;
+    storage.transactionSync(() => {
+      sql.exec(statements);
+      sql.exec("INSERT INTO migrations VALUES (?)", done + 1);
+    });
+  }
+}
