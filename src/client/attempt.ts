@@ -2,6 +2,7 @@
  * An attempt's traffic with the server, in two loops. One sends changes, a call at a time so that `seq` has no gaps.
  * The other keeps a poll open, which brings events and is the heartbeat.
  */
+import { MASTER_ASK } from "../protocol/ids.ts";
 import type { AllocateReply, AllocateRequest } from "../protocol/schemas/apps.ts";
 import type { Event, EventsReply } from "../protocol/schemas/events.ts";
 import { ChangeQueue } from "./changes.ts";
@@ -9,9 +10,6 @@ import { type Connection, POLL_MS } from "./connection.ts";
 import { isRefused } from "./errors.ts";
 import { EventReader } from "./event-reader.ts";
 import { Inbox } from "./inbox.ts";
-
-/** The `ask` of a managed master's own container. */
-export const MASTER_ASK = "@master";
 
 export class Attempt {
   headroom: AllocateReply["headroom"] | undefined;
@@ -28,8 +26,6 @@ export class Attempt {
   #acknowledged: number;
   #allocatedAt = Date.now();
   #readingAhead = false;
-  #stalled = false;
-  #flushes = 0;
 
   constructor(connection: Connection, app: string, cursor: number) {
     this.#connection = connection;
@@ -62,10 +58,7 @@ export class Attempt {
 
   async flush(): Promise<void> {
     const seq = this.#sentSeq + this.#changes.length;
-    this.#flushes++;
-    this.#notify();
     await this.#until(() => this.#appliedSeq >= seq);
-    this.#flushes--;
     if (this.#failure !== undefined) throw this.#failure;
     if (this.#appliedSeq < seq) throw new Error(`The master of ${this.#app} has stopped, so a change was not made`);
   }
@@ -100,35 +93,19 @@ export class Attempt {
       const changes = this.#changes.take();
       // An event is acknowledged no sooner than the changes that it led to are made, so a crash loses neither.
       const after = this.#changes.length === 0 ? this.#inbox.handled : this.#acknowledged;
-      if (changes !== undefined) await this.#send({ seq: ++this.#sentSeq, after, ...changes });
-      else if (!(await this.#allocate({ after }))) await this.#readAhead(0);
-    }
-  }
-
-  async #send(request: AllocateRequest): Promise<void> {
-    while (!(await this.#allocate(request))) {
-      // The server takes no cursor this old, and a newer one acknowledges events. So the change waits until they have
-      // been handled, unless the master's code is itself waiting for the change.
-      await this.#readAhead(0);
-      this.#stalled = true;
-      this.#notify();
-      await this.#until(() => this.#inbox.isCaughtUp || this.#flushes > 0);
-      this.#stalled = false;
-      request.after = this.#reader.cursor;
+      await this.#allocate(changes === undefined ? { after } : { seq: ++this.#sentSeq, after, ...changes });
     }
   }
 
   async #keepPolling(): Promise<void> {
     while (true) {
-      await this.#until(() => this.#isIdle || this.#stalled);
+      await this.#until(() => this.#isIdle);
       // The master's code gets its turn first. If that leads to a change, its call brings the events.
       await endOfTick();
       if (this.isStopped) return;
-      if (this.#isIdle && this.#inbox.isCaughtUp) {
-        if (!(await this.#allocate({ after: this.#inbox.handled, waitMs: POLL_MS }))) await this.#readAhead(0);
-      } else if (this.#isIdle || this.#stalled) {
-        await this.#pollWhileBusy();
-      }
+      if (!this.#isIdle) continue;
+      if (this.#inbox.isCaughtUp) await this.#allocate({ after: this.#inbox.handled, waitMs: POLL_MS });
+      else await this.#pollWhileBusy();
     }
   }
 
@@ -137,30 +114,29 @@ export class Attempt {
     if (Date.now() - this.#allocatedAt >= POLL_MS) await this.#allocate({ after: this.#acknowledged });
     this.#readingAhead = true;
     this.#notify();
-    await this.#readAhead(POLL_MS);
+    this.#receive(await this.#reader.fetch(POLL_MS, this.#stop.signal));
     this.#readingAhead = false;
   }
 
-  async #readAhead(waitMs: number): Promise<void> {
-    this.#receive(await this.#reader.fetch(waitMs, this.#stop.signal));
-  }
-
-  /** False if the events after its cursor are no longer kept. */
-  async #allocate(body: AllocateRequest): Promise<boolean> {
-    const call = { path: ["apps", this.#app, "allocate"], body, waitMs: body.waitMs, signal: this.#stop.signal };
+  async #allocate(body: AllocateRequest): Promise<void> {
+    const { signal } = this.#stop;
+    const call = { path: ["apps", this.#app, "allocate"], body, waitMs: body.waitMs, signal };
     this.#allocatedAt = Date.now();
-    try {
-      const reply = await this.#connection.json<AllocateReply>({ method: "POST", ...call });
-      this.#acknowledged = Math.max(this.#acknowledged, body.after ?? 0);
-      this.#connection.token = reply.token ?? this.#connection.token;
-      this.#appliedSeq = Math.max(this.#appliedSeq, body.seq ?? 0);
-      this.headroom = reply.headroom;
-      this.#receive(reply);
-      return true;
-    } catch (error) {
-      if (isRefused(error, "cursor-expired")) return false;
-      throw error;
-    }
+    const reply = await this.#connection.json<AllocateReply>({ method: "POST", ...call }).then(
+      (answer) => {
+        this.#connection.token = answer.token ?? this.#connection.token;
+        this.headroom = answer.headroom;
+        return answer;
+      },
+      (error) => {
+        if (!isRefused(error, "cursor-expired")) throw error;
+        // The call's changes were made. Only its reading failed.
+        return this.#reader.fetch(0, signal);
+      },
+    );
+    this.#acknowledged = Math.max(this.#acknowledged, body.after ?? 0);
+    this.#appliedSeq = Math.max(this.#appliedSeq, body.seq ?? 0);
+    this.#receive(reply);
   }
 
   #receive(reply: EventsReply): void {

@@ -1,4 +1,6 @@
 /** The SDK, `heddle/client`. It takes only types from the schemas, so it loads no validator. */
+
+export { MASTER_ASK } from "../protocol/ids.ts";
 export { isBlameless, succeeded } from "../protocol/outcomes.ts";
 export type { Problem, ProblemCode } from "../protocol/problems.ts";
 export type { Resources } from "../protocol/resources.ts";
@@ -11,7 +13,6 @@ export type { Container, LogStream, Outcome } from "../protocol/schemas/containe
 export type { Event } from "../protocol/schemas/events.ts";
 export type { Node } from "../protocol/schemas/nodes.ts";
 export type { Token, TokenRequest } from "../protocol/schemas/tokens.ts";
-export { MASTER_ASK } from "./attempt.ts";
 export type { ConnectionOptions } from "./connection.ts";
 export { ConnectionError, HeddleError, isRefused } from "./errors.ts";
 export { type EventOptions, Heddle, type VersionedConfig } from "./heddle.ts";

@@ -1,9 +1,10 @@
+import { MASTER_ASK } from "../protocol/ids.ts";
 import type { Resources } from "../protocol/resources.ts";
 import type { App, Registration } from "../protocol/schemas/apps.ts";
 import type { Ask, AskRequest, Launch } from "../protocol/schemas/asks.ts";
 import type { Container, ContainersQuery } from "../protocol/schemas/containers.ts";
 import type { Event, FinalState } from "../protocol/schemas/events.ts";
-import { Attempt, MASTER_ASK } from "./attempt.ts";
+import { Attempt } from "./attempt.ts";
 import type { ChangeQueue } from "./changes.ts";
 import { Connection, type ConnectionOptions } from "./connection.ts";
 import { type LogOptions, readLogs, readLogText } from "./logs.ts";

@@ -1,0 +1,66 @@
+import type { Command } from "commander";
+import type { Node } from "../../client/index.ts";
+import { formatCpu, formatMemory, formatResources } from "../../protocol/units.ts";
+import { connect } from "../connect.ts";
+import { describeUsage } from "../describe.ts";
+import { choice } from "../flags.ts";
+import { firstOf } from "../listing.ts";
+import { ago, type Format, fields, show, table } from "../terminal.ts";
+
+export function addNodeCommands(program: Command): void {
+  const node = program.command("node").description("list, inspect and remove machines");
+  node
+    .command("ls")
+    .description("list nodes, with what is granted of their capacity")
+    .addOption(choice("--state <state>", "only those in this state", ["ready", "unreachable", "lost"]))
+    .action(async (flags: Format & { state?: Node["state"] }) => {
+      const { shown: nodes } = await firstOf(connect().nodes({ state: flags.state }));
+      show(flags, nodes, () => nodeTable(nodes));
+    });
+  node
+    .command("status")
+    .description("show a node and its measured use")
+    .argument("<name>")
+    .action(async (name: string, flags: Format) => {
+      const found = await connect().getNode(name.trim());
+      show(flags, found, () => describeNode(found));
+    });
+  node
+    .command("rm")
+    .description("remove a node; its containers finish as node-lost")
+    .argument("<name>")
+    .action(async (name: string, flags: Format) => {
+      const removed = await connect().removeNode(name.trim());
+      show(flags, removed, () => [`${removed.name} removed`]);
+    });
+}
+
+function nodeTable(nodes: Node[]): string[] {
+  return table(nodes, {
+    NAME: (node) => node.name,
+    STATE: (node) => node.state,
+    CPU: ({ guaranteed, capacity }) => `${formatCpu(guaranteed.cpuMillis)}/${formatCpu(capacity.cpuMillis)}`,
+    MEMORY: ({ guaranteed, capacity }) => `${formatMemory(guaranteed.memoryMiB)}/${formatMemory(capacity.memoryMiB)}`,
+    GPUS: ({ guaranteed, capacity }) => `${guaranteed.gpus}/${capacity.gpus}`,
+    CONTAINERS: (node) => node.containers,
+    ADDRESS: (node) => node.address,
+  });
+}
+
+function describeNode(node: Node): string[] {
+  return fields({
+    Name: node.name,
+    State: node.transient ? `${node.state} (transient)` : node.state,
+    Address: node.address,
+    Tenants: String(node.tenants),
+    Labels: Object.entries(node.labels)
+      .map((label) => label.join("="))
+      .join(" "),
+    Capacity: formatResources(node.capacity),
+    Granted: formatResources(node.guaranteed),
+    Usage: describeUsage(node.usage),
+    Containers: node.containers,
+    Enrolled: ago(node.enrolledAt),
+    Heard: ago(node.heardAt),
+  });
+}

@@ -1,0 +1,72 @@
+import type { Command } from "commander";
+import type { App, Heddle, Submission } from "../../client/index.ts";
+import { connect } from "../connect.ts";
+import { addJobFlags, type JobFlags, jobOf, makeLocal } from "../run/job.ts";
+import { watchJob } from "../run/watch.ts";
+import { stopRequested } from "../signals.ts";
+import { rememberLast } from "../target.ts";
+import { type Format, note, show } from "../terminal.ts";
+
+type Flags = JobFlags & Format;
+
+export function addWorkCommands(program: Command): void {
+  addJobFlags(program.command("run"))
+    .description("run a command, stream its output and exit with its code")
+    .usage("[options] -- <command...>")
+    .argument("<command...>", "the program and its arguments; no shell reads them")
+    .passThroughOptions()
+    .action(run);
+
+  addJobFlags(program.command("submit"))
+    .description("submit a command, or a YAML or JSON file, and print the application's id")
+    .usage("[options] -- <command...>\n       heddle submit [--name <name>] [--tenant <name>] <file>")
+    .argument("<command...>", "after `--`, the program and its arguments; else one file, or - for standard input")
+    .action(submit);
+}
+
+async function run(command: string[], flags: Flags): Promise<void> {
+  const job = jobOf(command, flags);
+  const heddle = connect();
+  const { local } = await heddle.getCluster();
+  // From here on there may be a job, so Ctrl-C has to cancel it and not just leave.
+  const stop = stopRequested();
+  process.exitCode = await watchJob(heddle, await send(heddle, job, local), flags, stop);
+}
+
+async function submit(words: string[], flags: Flags): Promise<void> {
+  const app = process.argv.includes("--") ? await deliver(jobOf(words, flags)) : await submitFile(words, flags);
+  show(flags, app, () => [app.id]);
+  if (!flags.json) note(`Submitted. Follow it with \`heddle logs -f ${app.id}\` or \`heddle status ${app.id}\`.`);
+}
+
+async function submitFile(words: string[], { json: _, name, tenant, ...others }: Flags): Promise<App> {
+  const [file = "", ...rest] = words;
+  if (rest.length > 0)
+    throw new Error(`Give one file, or put -- before a command: heddle submit -- ${words.join(" ")}`);
+  const [flag] = Object.keys(others).map((key) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`));
+  if (flag !== undefined) throw new Error(`--${flag} goes with a command after --. With a file, set it in the file.`);
+
+  const [{ UserDocument }, { readSubmission }] = await Promise.all([
+    import("../document.ts"),
+    import("../run/submission-file.ts"),
+  ]);
+  const document = await UserDocument.read(file);
+  const submission = readSubmission(document);
+  return deliver({ ...submission, name: name ?? submission.name, tenant: tenant ?? submission.tenant }).catch(
+    (error) => {
+      throw document.locate(error);
+    },
+  );
+}
+
+async function deliver(submission: Submission): Promise<App> {
+  const heddle = connect();
+  return send(heddle, submission, (await heddle.getCluster()).local);
+}
+
+async function send(heddle: Heddle, submission: Submission, local: boolean): Promise<App> {
+  if (local) makeLocal(submission);
+  const app = await heddle.submitApp(submission);
+  if (!local) rememberLast(app.id);
+  return app;
+}

@@ -1,0 +1,111 @@
+/** The API's objects in words. */
+import type { App, Container, Event, Outcome } from "../client/index.ts";
+import { formatCpu, formatMemory, formatResources } from "../protocol/units.ts";
+import { ago, fields, table } from "./terminal.ts";
+
+export function describeOutcome({ reason, message }: Outcome): string {
+  return reason === "exited" ? message : `${reason}: ${message}`;
+}
+
+export function describeUsage(usage: Container["usage"]): string | undefined {
+  return usage && `${formatCpu(usage.cpuMillis)} CPU, ${formatMemory(usage.memoryMiB)}`;
+}
+
+/** Such as `c-7 (maps[3])`. */
+export function nameContainer({ id, ask, index }: Container): string {
+  return `${id} (${ask}[${index}])`;
+}
+
+export function describeEnd({ id, state, message }: Pick<App, "id" | "state" | "message">): string {
+  return `${id} ${state}${message ? `: ${message}` : ""}`;
+}
+
+export function describeEvent(event: Event): string {
+  switch (event.type) {
+    case "container.allocated":
+    case "container.started":
+      return `${nameContainer(event.container)} on ${event.container.node}`;
+    case "container.finished":
+      return `${nameContainer(event.container)} ${event.container.outcome && describeOutcome(event.container.outcome)}`;
+    case "request.rejected":
+      return `${event.item} ${event.code}: ${event.message}`;
+    case "node.changed":
+      return `${event.node} is ${event.state}`;
+    case "app.finished":
+      return event.message ? `${event.state}: ${event.message}` : event.state;
+  }
+}
+
+export function appTable(apps: App[]): string[] {
+  const sum = (app: App, field: "succeeded" | "count" | "live"): number =>
+    app.asks.reduce((total, ask) => total + ask[field], 0);
+  return table(apps, {
+    ID: (app) => app.id,
+    TENANT: (app) => app.tenant,
+    KIND: (app) => app.kind,
+    STATE: (app) => app.state,
+    LIVE: (app) => sum(app, "live"),
+    SUCCEEDED: (app) => `${sum(app, "succeeded")}/${sum(app, "count")}`,
+    SUBMITTED: (app) => ago(app.submittedAt),
+    NAME: (app) => app.name,
+  });
+}
+
+export function describeApp(app: App): string[] {
+  const summary = fields({
+    Id: app.id,
+    Name: app.name,
+    Tenant: app.tenant,
+    Kind: app.kind,
+    State: app.state,
+    Message: app.message,
+    Attempt: app.attempt || undefined,
+    Master: app.masterContainer,
+    Holds: formatResources(app.resources),
+    Submitted: ago(app.submittedAt),
+    Finished: ago(app.finishedAt),
+  });
+  const asks = table(app.asks, {
+    ASK: (ask) => ask.name,
+    COUNT: (ask) => ask.count,
+    WAITING: (ask) => ask.waiting,
+    LIVE: (ask) => ask.live,
+    SUCCEEDED: (ask) => ask.succeeded,
+    FAILED: (ask) => ask.failed,
+    EACH: (ask) => formatResources(ask.resources),
+    COMMAND: (ask) => ask.command?.join(" "),
+  });
+  return app.asks.length === 0 ? summary : [...summary, "", ...asks];
+}
+
+export function containerTable(containers: Container[]): string[] {
+  return table(containers, {
+    CONTAINER: (container) => container.id,
+    ASK: (container) => container.ask,
+    INDEX: (container) => container.index,
+    NODE: (container) => container.node,
+    STATE: (container) => container.state,
+    OUTCOME: ({ outcome }) => outcome && describeOutcome(outcome),
+  });
+}
+
+export function describeContainer(container: Container): string[] {
+  const { outcome, address, ports = {} } = container;
+  return fields({
+    Id: container.id,
+    Application: container.app,
+    Ask: container.ask,
+    Index: container.index,
+    Node: container.node,
+    Ports: Object.entries(ports)
+      .map(([name, port]) => `${name}=${address}:${port}`)
+      .join(" "),
+    State: container.state,
+    Outcome: outcome && describeOutcome(outcome),
+    Resources: formatResources(container.resources),
+    Usage: describeUsage(container.usage),
+    "Peak memory": outcome?.peakMemoryMiB === undefined ? undefined : formatMemory(outcome.peakMemoryMiB),
+    Started: ago(container.startedAt),
+    Finished: ago(container.finishedAt),
+  });
+}

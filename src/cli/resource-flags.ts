@@ -1,0 +1,25 @@
+import type { Command } from "commander";
+import type { Resources } from "../client/index.ts";
+import { parseCpu, parseMemory } from "../protocol/units.ts";
+import { amount, counts, wholeNumber } from "./flags.ts";
+
+export interface ResourceFlags {
+  cpu?: number;
+  memory?: number;
+  gpus?: number;
+  extra?: Record<string, number>;
+}
+
+export function addResourceFlags(command: Command, defaults: Record<"cpu" | "memory" | "gpus", string>): Command {
+  return command
+    .option("--cpu <amount>", `such as 2, 0.5 or 500m (default: ${defaults.cpu})`, amount(parseCpu))
+    .option("--memory <amount>", `such as 512Mi or 4G (default: ${defaults.memory})`, amount(parseMemory))
+    .option("--gpus <count>", `whole GPUs (default: ${defaults.gpus})`, wholeNumber())
+    .option("--extra <name=count>", "another countable resource, such as licence=2; repeatable", counts);
+}
+
+/** Only the dimensions that were given. */
+export function resourcesOf({ cpu, memory, gpus, extra }: ResourceFlags): Partial<Resources> {
+  const all = { cpuMillis: cpu, memoryMiB: memory, gpus, extra };
+  return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
+}

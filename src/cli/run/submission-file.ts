@@ -1,0 +1,41 @@
+/** `heddle submit FILE`: the body of `POST /apps`, in which amounts may also be written in human units. */
+import { Submission } from "../../protocol/schemas/apps.ts";
+import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protocol/units.ts";
+import type { Path, UserDocument } from "../document.ts";
+
+type Fields = Record<PropertyKey, unknown>;
+
+/** The section and name that a person writes, the API's field, and the reader between them. */
+const HUMAN_FIELDS: [string, string, string, (written: string) => Parsed][] = [
+  ["resources", "cpu", "cpuMillis", parseCpu],
+  ["resources", "memory", "memoryMiB", parseMemory],
+  ["launch", "stopGrace", "stopGraceMs", parseDuration],
+];
+
+export function readSubmission(document: UserDocument): Submission {
+  // YAML reads the 5 of `[sleep, 5]` as a number, but arguments and variables are always text.
+  document.keepAsText(["command", "env"]);
+  const { asks, master } = fieldsOf(document.value);
+  for (const [index, ask] of (Array.isArray(asks) ? asks : []).entries()) convert(document, ask, ["asks", index]);
+  convert(document, master, ["master"]);
+  return document.check(Submission);
+}
+
+/** Rewrites one ask, or the master, in place. What has the wrong shape is left for the schema to name. */
+function convert(document: UserDocument, work: unknown, path: Path): void {
+  for (const [sectionName, human, wire, parse] of HUMAN_FIELDS) {
+    const section = fieldsOf(fieldsOf(work)[sectionName]);
+    if (!(human in section)) continue;
+    const at = [...path, sectionName, human];
+    if (wire in section) throw document.fault(at, `give ${human} or ${wire}, not both`);
+    const written = section[human];
+    const { value, error } = parse(typeof written === "string" ? written : JSON.stringify(written));
+    if (error !== undefined) throw document.fault(at, error);
+    delete section[human];
+    section[wire] = value;
+  }
+}
+
+function fieldsOf(value: unknown): Fields {
+  return typeof value === "object" && value !== null ? (value as Fields) : {};
+}
