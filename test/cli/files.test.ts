@@ -1,0 +1,66 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { UserDocument } from "../../src/cli/document.ts";
+import { readSubmission } from "../../src/cli/run/submission-file.ts";
+import { Config } from "../../src/protocol/schemas/config.ts";
+
+const dir = mkdtempSync(join(tmpdir(), "heddle-files-"));
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function read(contents: string | Buffer): Promise<UserDocument> {
+  writeFileSync(join(dir, "f.yaml"), contents);
+  return UserDocument.read(join(dir, "f.yaml"));
+}
+
+const JOB = `name: job
+asks:
+  - name: main
+    resources:
+      cpu: 0.3
+      memory: 4 GiB
+    launch:
+      command: [sleep, 1.10, 007]
+      env: { DEBUG: True }
+      stopGrace: 1m30s
+`;
+
+const MAIN = {
+  name: "main",
+  resources: { cpuMillis: 300, memoryMiB: 4096 },
+  launch: { command: ["sleep", "1.10", "007"], env: { DEBUG: "True" }, stopGraceMs: 90_000 },
+};
+
+test.each([
+  ["YAML in human units", JOB],
+  ["a BOM and CRLF", `\ufeff${JOB.replaceAll("\n", "\r\n")}`],
+  ["CR alone", JOB.replaceAll("\n", "\r")],
+  ["JSON indented with tabs", JSON.stringify({ name: "job", asks: [MAIN] }, null, "\t")],
+])("%s gives the same submission", async (_, text) => {
+  expect(readSubmission(await read(text))).toEqual({ name: "job", asks: [MAIN] });
+});
+
+test("anchors and merges are read like what they stand for", async () => {
+  const text = `${JOB.replace("  - name: main", "  - &main\n    name: main")}  - { <<: *main, name: other }\n`;
+  expect(readSubmission(await read(text)).asks).toEqual([MAIN, { ...MAIN, name: "other" }]);
+});
+
+test.each([
+  [JOB.replace("4 GiB", "4"), "f.yaml:6: asks[0].resources.memory: memory needs a unit"],
+  [JOB.replace("memory: 4 GiB", "cpuMillis: 300"), "f.yaml:5: asks[0].resources.cpu: give cpu or cpuMillis, not both"],
+  [JOB.replace("env:", "environment:"), "f.yaml:9: asks[0].launch.environment: unknown field"],
+  [JOB.replace("[sleep, 1.10, 007]", "sleep 1"), "f.yaml:8: asks[0].launch.command: give the program"],
+  [JOB.replace("name: main", "count: 1"), "f.yaml:3: asks[0].name: is required"],
+  [`${JOB}name: again\n`, "f.yaml:11: Map keys must be unique"],
+  [`${JOB}---\nname: second\n`, "f.yaml:11: a file holds one document"],
+  ["# nothing\n", "f.yaml is empty"],
+  [Buffer.from(`\ufeff${JOB}`, "utf16le"), "save it as UTF-8"],
+])("a faulty submission is refused with its place: %#", async (text, message) => {
+  await expect(read(text).then(readSubmission)).rejects.toThrow(message);
+});
+
+test("a faulty configuration is refused with its line", async () => {
+  const document = await read("tenants:\n  a.b:\npolicy:\n  lostAfter: 5\n");
+  expect(() => document.check(Config)).toThrow("f.yaml:4: policy.lostAfter: a duration needs a unit");
+});
