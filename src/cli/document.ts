@@ -11,7 +11,9 @@ import {
   isSeq,
   LineCounter,
   parseDocument,
+  stringify,
   visit,
+  type YAMLError,
 } from "yaml";
 import type * as z from "zod";
 import { HeddleError } from "../client/index.ts";
@@ -19,6 +21,10 @@ import { isRefusal } from "../protocol/problems.ts";
 import { invalid, validate } from "../protocol/validation.ts";
 
 export type Path = readonly PropertyKey[];
+
+export function yamlLines(value: unknown): string[] {
+  return stringify(value).trimEnd().split("\n");
+}
 
 export class UserDocument {
   value: unknown;
@@ -43,11 +49,10 @@ export class UserDocument {
   private constructor(name: string, text: string) {
     this.#name = name;
     const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, stringKeys: true };
-    this.#yaml = parseDocument(text.replace(/\r\n?/g, "\n"), options);
+    const source = text.replace(/\r\n?/g, "\n");
+    this.#yaml = parseDocument(source, options);
     const [fault] = [...this.#yaml.errors, ...this.#yaml.warnings];
-    if (fault !== undefined) {
-      throw this.#at(fault.pos[0], fault.code === "MULTIPLE_DOCS" ? "a file holds one document" : fault.message);
-    }
+    if (fault !== undefined) throw this.#at(fault.pos[0], reword(fault, source));
     this.value = this.#yaml.toJS();
     if (this.value === null) throw new Error(`${name} is empty`);
   }
@@ -98,4 +103,12 @@ export class UserDocument {
   #at(offset: number, message: string): Error {
     return new Error(`${this.#name}:${this.#lines.linePos(offset).line}: ${message}`);
   }
+}
+
+/** The parser's message, unless that speaks of YAML's grammar or of the parser's own interface. */
+function reword({ code, message, pos }: YAMLError, source: string): string {
+  if (code === "MULTIPLE_DOCS") return "a file holds one document";
+  if (code !== "MULTILINE_IMPLICIT_KEY") return message;
+  const [line = ""] = source.slice(pos[0], pos[0] + 60).split("\n");
+  return `expected "key: value", but found "${line.replaceAll("\u00a0", "<no-break space>")}"`;
 }

@@ -4,6 +4,7 @@ import { note } from "./terminal.ts";
 /** The server says what to do in terms of its API. These say it in terms of this command. */
 const NEXT_STEPS: Partial<Record<ProblemCode, string>> = {
   unauthenticated: "Set HEDDLE_TOKEN to a valid token, or sign in again with `heddle login URL`.",
+  "not-found": "See `heddle ls`, `heddle node ls` or `heddle token ls`, and check HEDDLE_CLUSTER if you set it.",
   forbidden: "An admin can make a token with another role: see `heddle token create --help`.",
 };
 

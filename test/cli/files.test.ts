@@ -54,6 +54,7 @@ test.each([
   [JOB.replace("name: main", "count: 1"), "f.yaml:3: asks[0].name: is required"],
   [`${JOB}name: again\n`, "f.yaml:11: Map keys must be unique"],
   [`${JOB}---\nname: second\n`, "f.yaml:11: a file holds one document"],
+  [JOB.replace(": ", ":\u00a0"), 'f.yaml:1: expected "key: value", but found "name:<no-break space>job"'],
   ["# nothing\n", "f.yaml is empty"],
   [Buffer.from(`\ufeff${JOB}`, "utf16le"), "save it as UTF-8"],
 ])("a faulty submission is refused with its place: %#", async (text, message) => {

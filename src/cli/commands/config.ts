@@ -15,8 +15,8 @@ export function addConfigCommands(program: Command): void {
 }
 
 async function get(flags: Format): Promise<void> {
-  const [{ config, etag }, { stringify }] = await Promise.all([connect().getConfig(), import("yaml")]);
-  show(flags, config, () => stringify(config).trimEnd().split("\n"));
+  const [{ config, etag }, { yamlLines }] = await Promise.all([connect().getConfig(), import("../document.ts")]);
+  show(flags, config, () => yamlLines(config));
   if (!flags.json && etag !== undefined) note(`This is version ${bare(etag)}.`);
 }
 

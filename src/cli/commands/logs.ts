@@ -37,6 +37,8 @@ async function logs(id: string, flags: Flags): Promise<void> {
   for await (const container of app ? containersOf(heddle, app, flags) : [await heddle.getContainer(tidy(id))]) {
     isFound = true;
     output.add(container);
+    // What is already written reads best one container after another.
+    if (!follow) await output.done();
     if (container.startedAt !== undefined) continue;
     const { outcome } = container;
     note(

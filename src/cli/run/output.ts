@@ -106,6 +106,8 @@ export class OutputCopier {
     const { stream, offset } = tail;
     const onDropped = (bytes: number): void => {
       tail.offset += bytes;
+      // What comes after the gap does not continue the line before it.
+      void tail.sink.end();
       note(`${bytes} bytes of the ${stream} of ${nameContainer(container)} were dropped: only so much is kept.`);
     };
     try {
@@ -122,14 +124,14 @@ export class OutputCopier {
     }
   }
 
-  #pause({ wakers }: Source): Promise<void> {
+  #pause({ wakers, finished }: Source): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
         wakers.delete(wake);
         resolve();
       };
-      const timer = setTimeout(wake, Math.max(LEAST_PAUSE_MS, this.#copies.size * VISIT_SPACING_MS));
+      const timer = setTimeout(wake, Math.max(LEAST_PAUSE_MS, finished ? 0 : this.#copies.size * VISIT_SPACING_MS));
       wakers.add(wake);
     });
   }

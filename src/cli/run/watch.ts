@@ -30,7 +30,7 @@ export async function watchJob(heddle: Heddle, app: App, format: Format, stop: P
       explainer.setWaiting(live === 0 && event.type !== "app.finished");
       if (event.type === "app.finished") {
         await output.done();
-        code = event.state === "succeeded" ? Number(!output.isWhole) : failures.exitCode();
+        code = event.state === "succeeded" ? 0 : failures.exitCode();
       }
       const news = cancelled.code === undefined ? progress(app, event) : undefined;
       if (news !== undefined) note(news);
@@ -44,8 +44,10 @@ export async function watchJob(heddle: Heddle, app: App, format: Format, stop: P
 /** Only what is out of the ordinary, so that a job that goes well prints nothing but its own output. */
 function progress(app: App, event: Event): string | undefined {
   if (event.type === "node.changed") return `Node ${event.node} is ${event.state}.`;
-  if (event.type === "app.finished")
-    return event.state === "succeeded" ? undefined : describeEnd({ ...event, id: app.id });
+  if (event.type === "app.finished") {
+    const isAlreadySaid = event.state === "failed" && app.asks[0]?.count === 1;
+    return event.state === "succeeded" || isAlreadySaid ? undefined : describeEnd({ ...event, id: app.id });
+  }
   if (event.type !== "container.finished") return undefined;
   const { outcome } = event.container;
   if (outcome === undefined || succeeded(outcome) || outcome.reason === "cancelled") return undefined;
