@@ -20,7 +20,7 @@ export function wholeNumber(least = 0, most = Number.MAX_SAFE_INTEGER): (text: s
 }
 
 /** One of some words, in any letter case. */
-export function oneOf<Word extends string>(words: readonly Word[]): (text: string) => Word {
+function oneOf<Word extends string>(words: readonly Word[]): (text: string) => Word {
   return (text) => {
     const word = words.find((candidate) => candidate === text.trim().toLowerCase());
     if (word === undefined) throw new InvalidArgumentError(`Choose from ${words.join(", ")}.`);
