@@ -1,15 +1,102 @@
-import type { AgentOptions } from "./options.ts";
+/** The machine agent. `docs/agent.md` is its manual. */
+import { chmodSync, mkdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { Connection } from "./connection.ts";
+import { layoutOf } from "./data-directory.ts";
+import { Enrolment } from "./enrolment.ts";
+import { lockDirectory } from "./lock.ts";
+import { LogStore } from "./logs/store.ts";
+import { detectMachine } from "./machine.ts";
+import type { AgentOptions, Log } from "./options.ts";
+import { freePort } from "./ports.ts";
+import { openProcessDriver } from "./process-driver.ts";
+import { Supervisor } from "./supervisor.ts";
+import { accountsFor } from "./users.ts";
 
 export type { AgentOptions };
 
+const PRUNE_LOGS_EVERY_MS = 1000;
+
 export interface Agent {
   name: string;
+  /** Resolves with the first wanted set. Rejects if the agent ends before that. */
   ready: Promise<void>;
+  /** Resolves after `stop`. Rejects when the agent cannot go on: it was removed or fenced, or its token was refused. */
   done: Promise<void>;
+  /** How many containers have not finished. */
   running(): number;
+  /** Leaves containers running, for the next agent on the same data directory to adopt. */
   stop(): Promise<void>;
 }
 
-export async function startAgent(options: AgentOptions): Promise<Agent> {
-  throw new Error(`The agent cannot join ${options.url} yet.`);
+/**
+ * Resolves once the machine is set up, whether or not the server is.
+ *
+ * @example
+ * const agent = await startAgent({ url, cluster: "default", token, dataDir: "/var/lib/heddle" });
+ * await agent.ready;
+ */
+export async function startAgent(given: AgentOptions): Promise<Agent> {
+  const options = { ...given, url: checkedUrl(given.url), token: given.token.trim(), dataDir: resolve(given.dataDir) };
+  const { url, cluster, dataDir, log = () => undefined } = options;
+  const accountOf = accountsFor(options);
+  const { machine, gpus } = detectMachine(options);
+  // Tenants pass through it to their own directories. Everything else in it is closed to them.
+  if (mkdirSync(dataDir, { recursive: true }) !== undefined) chmodSync(dataDir, 0o711);
+  const unlock = await lockDirectory(dataDir);
+  try {
+    const layout = layoutOf(dataDir);
+    const enrolment = new Enrolment(layout.enrolment, options);
+    const driver = await openProcessDriver(layout);
+    const site = { url, cluster, address: machine.address, gpus, accountOf, freePort };
+    const supervisor = new Supervisor(driver, new LogStore(layout.logs, log), site);
+    const connect = (signal: AbortSignal): Promise<never> =>
+      new Connection({ enrolment, supervisor, machine, log, signal }).run();
+    return { name: enrolment.name, ...serve(supervisor, connect, unlock, log) };
+  } catch (error) {
+    unlock();
+    throw error;
+  }
+}
+
+function serve(
+  supervisor: Supervisor,
+  connect: (signal: AbortSignal) => Promise<never>,
+  unlock: () => void,
+  log: Log,
+): Omit<Agent, "name"> {
+  const { driver, logs } = supervisor;
+  const ending = new AbortController();
+  const stopped = new Error("The agent was stopped before it had joined.");
+  const ready = Promise.withResolvers<void>();
+  supervisor.once("wanted", ready.resolve);
+  driver.on("failure", (error) => ending.abort(error));
+  const loading = logs.load(driver.containers.keys()).catch((error) => log(`Cannot take stock of old logs: ${error}`));
+  const pruning = setInterval(() => logs.prune(), PRUNE_LOGS_EVERY_MS);
+
+  const done = connect(ending.signal).catch(async (error) => {
+    const cause = ending.signal.reason ?? error;
+    clearInterval(pruning);
+    await Promise.all([driver.close(), loading]);
+    unlock();
+    ready.reject(cause);
+    if (cause !== stopped) throw cause;
+  });
+  // A caller may wait on either promise alone.
+  const ended = Promise.allSettled([ready.promise, done]);
+  return {
+    ready: ready.promise,
+    done,
+    running: () => supervisor.holding().length,
+    async stop(): Promise<void> {
+      ending.abort(stopped);
+      await ended;
+    },
+  };
+}
+
+function checkedUrl(text: string): string {
+  const url = URL.parse(text);
+  if (url === null || !/^https?:$/.test(url.protocol)) throw new Error(`"${text}" is not an http:// or https:// URL.`);
+  return `${url.origin}${url.pathname.replace(/\/+$/, "")}`;
 }

@@ -1,0 +1,72 @@
+/** The line between the agent, which decides what runs, and a driver, which runs it. */
+import type { Held } from "../core/node/reconcile.ts";
+import type { Resources } from "../protocol/resources.ts";
+import type { Sample, StopOrder } from "../protocol/schemas/agent.ts";
+import type { Launch } from "../protocol/schemas/asks.ts";
+import type { Outcome } from "../protocol/schemas/containers.ts";
+
+export interface User {
+  uid: number;
+  gid: number;
+  /** Besides `gid`. */
+  groups: number[];
+}
+
+/** What of the machine is a container's alone until it finishes. */
+export interface Assignment {
+  ports?: Record<string, number>;
+  gpus?: string[];
+}
+
+export interface ContainerRecord extends Held, Assignment {
+  readonly startedAt?: number;
+  readonly finishedAt?: number;
+  readonly outcome?: Outcome;
+}
+
+/** Containers that share a launch. */
+export interface Start {
+  /** Its `env` is the whole environment, but for each container's own and the paths that the driver picks. */
+  launch: Launch;
+  resources: Resources;
+  maxProcesses: number;
+  /** The agent's own, if absent. */
+  user?: User;
+  containers: ({ id: string; env: Record<string, string> } & Assignment)[];
+}
+
+export interface Changes {
+  /** Of the wanted set that called for them. It is stored together with them. */
+  generation: number;
+  /** An id that the driver holds already is not started again. */
+  start: Start[];
+  /** An id that it does not hold finishes at once, for the reason given. */
+  stop: StopOrder[];
+  /** Only finished containers can be forgotten. */
+  forget: string[];
+}
+
+export type DriverEvents = {
+  /** `containers` has changed. */
+  change: [];
+  /** These containers have more in their logs. */
+  output: [ids: string[]];
+  /** The machine and its containers, measured together. */
+  sample: [sample: Sample];
+  /** The driver cannot go on. */
+  failure: [error: Error];
+};
+
+/** Containers and their records outlive a driver: the next one on the same data directory finds them all. */
+export interface Driver {
+  /** A container is `finished` only once all its processes are gone and all its output is in its logs. */
+  readonly containers: ReadonlyMap<string, ContainerRecord>;
+  readonly generation: number;
+  /** The latest. */
+  readonly sample: Sample;
+  /** `containers` shows each id that was started or stopped, and none that was forgotten, as soon as this returns. */
+  apply(changes: Changes): void;
+  on<Event extends keyof DriverEvents>(event: Event, listener: (...values: DriverEvents[Event]) => void): void;
+  /** Leaves containers running. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,151 @@
+/** This machine's membership of a cluster: how it is got, and kept on disk. */
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import type { Problem } from "../protocol/problems.ts";
+import type { Enrolment as EnrolmentRequest, Machine } from "../protocol/schemas/nodes.ts";
+import type { Identity, Issued } from "../protocol/schemas/tokens.ts";
+import { checkFormat, FORMAT, ifPresent, replaceFile } from "./data-directory.ts";
+import { parseLine } from "./keeper/messages.ts";
+import { nodeNameOf } from "./machine.ts";
+import type { AgentOptions } from "./options.ts";
+import { servesOneTenant } from "./users.ts";
+
+const REQUEST_TIMEOUT_MS = 30_000;
+
+interface Stored {
+  format: number;
+  cluster: string;
+  node?: Issued & { request: EnrolmentRequest };
+  /** Written before it is sent, so that a lost answer is asked for again rather than leaving the name taken. */
+  pending?: { key: string; request: EnrolmentRequest };
+}
+
+/** Trying again may help. */
+export class ServerUnavailable extends Error {}
+
+export class Enrolment {
+  readonly name: string;
+  readonly #path: string;
+  readonly #options: AgentOptions;
+  #stored: Stored;
+
+  constructor(path: string, options: AgentOptions) {
+    const { cluster, dataDir } = options;
+    const text = ifPresent(() => readFileSync(path, "utf8"));
+    const stored = text === undefined ? { format: FORMAT, cluster } : parseLine<Stored>(text);
+    if (!stored) throw new Error(`${path} is damaged. Delete it, and remove the node with \`heddle node rm\`.`);
+    checkFormat(stored.format, path);
+    const enrolledName = (stored.node ?? stored.pending)?.request.name;
+    this.name = options.name ?? enrolledName ?? nodeNameOf(hostname());
+    if (enrolledName !== undefined && (enrolledName !== this.name || stored.cluster !== cluster)) {
+      throw new Error(
+        `${dataDir} belongs to node ${enrolledName} of cluster ${stored.cluster}, ` +
+          `not to node ${this.name} of cluster ${cluster}. Give another --data.`,
+      );
+    }
+    this.#path = path;
+    this.#options = options;
+    this.#stored = { ...stored, cluster };
+  }
+
+  get token(): string | undefined {
+    return this.#stored.node?.token;
+  }
+
+  get socketUrl(): string {
+    return this.#urlOf(`/nodes/${encodeURIComponent(this.name)}/socket`);
+  }
+
+  /** `abandon` is called once the server has agreed, and the new token is kept only when that is done. */
+  async enrol(machine: Machine, signal: AbortSignal, abandon: () => Promise<void>): Promise<void> {
+    const pending = this.#stored.pending ?? { key: randomUUID(), request: await this.#request(machine, signal) };
+    this.#store({ pending });
+    const issued = await this.#call<Issued>("/nodes", signal, pending).catch((error) => {
+      if (!(error instanceof ServerUnavailable)) this.#store({ pending: undefined });
+      throw error;
+    });
+    if (typeof issued.token !== "string") throw new Error(`${this.#options.url} is not a Heddle server.`);
+    await abandon();
+    this.#store({ node: { ...issued, request: pending.request }, pending: undefined });
+  }
+
+  replaceToken(token: string): void {
+    const { node } = this.#stored;
+    if (node !== undefined && node.token !== token) this.#store({ node: { ...node, token } });
+  }
+
+  forget(): void {
+    this.#store({ node: undefined });
+  }
+
+  /** A node's tenants and transience are fixed when it enrols, and a flag must not be ignored in silence. */
+  checkTerms(): void {
+    const { tenants, transient = false } = this.#stored.node?.request ?? {};
+    const given = this.#options.tenants;
+    const listed = (names: string[] | "*" | undefined): string => [names ?? "*"].flat().sort().join(", ");
+    const isOne = Array.isArray(tenants) && tenants.length === 1;
+    const tenantsHold = given ? listed(given) === listed(tenants) : isOne || !servesOneTenant(this.#options);
+    if (tenantsHold && transient === (this.#options.transient ?? transient)) return;
+    throw new Error(
+      `Node ${this.name} enrolled as ${transient ? "transient" : "not transient"}, for tenants ${listed(tenants)}. ` +
+        `To change that, run \`heddle node rm ${this.name}\` and start the agent again.`,
+    );
+  }
+
+  async #request(machine: Machine, signal: AbortSignal): Promise<EnrolmentRequest> {
+    const { transient, tenants } = this.#options;
+    const request = { name: this.name, ...machine, transient, tenants };
+    if (tenants !== undefined || !servesOneTenant(this.#options)) return request;
+    const allowed = (await this.#call<Identity>("/whoami", signal)).tenants;
+    if (!Array.isArray(allowed)) return { ...request, tenants: ["default"] };
+    if (allowed.length === 1) return { ...request, tenants: allowed };
+    if (allowed.includes("default")) return { ...request, tenants: ["default"] };
+    throw new Error(`An agent that is not root serves one tenant. Give --tenant with one of: ${allowed.join(", ")}.`);
+  }
+
+  async #call<Reply>(path: string, signal: AbortSignal, post?: Stored["pending"]): Promise<Reply> {
+    const { token, url } = this.#options;
+    if (!/^[!-~]+$/.test(token))
+      throw new Error("The token is empty, or has a space or a character that no token has.");
+    const request = new Request(this.#urlOf(path), {
+      method: post ? "POST" : "GET",
+      headers: {
+        Authorization: `Bearer ${token}`,
+        ...(post && { "Content-Type": "application/json", "Idempotency-Key": post.key }),
+      },
+      body: post && JSON.stringify(post.request),
+      signal: AbortSignal.any([signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]),
+    });
+    const { status, text } = await fetch(request)
+      .then(async (response) => ({ status: response.status, text: await response.text() }))
+      .catch((error: Error) => {
+        throw new ServerUnavailable((error.cause as Error | undefined)?.message || error.message);
+      });
+    const body = parseLine<Reply & Partial<Problem>>(text);
+    if (status < 300 && body) return body;
+    if (status >= 500 || status === 429 || status === 408)
+      throw new ServerUnavailable(body?.detail ?? `HTTP ${status}`);
+    if (body?.code === undefined) throw new Error(`${url} is not a Heddle server: it answered HTTP ${status}.`);
+    throw new Error(`Cannot enrol ${this.name}: ${adviceOn(body, this.name)}`);
+  }
+
+  #urlOf(path: string): string {
+    return `${this.#options.url}/v1/clusters/${encodeURIComponent(this.#options.cluster)}${path}`;
+  }
+
+  #store(fields: Partial<Stored>): void {
+    this.#stored = { ...this.#stored, ...fields };
+    replaceFile(this.#path, JSON.stringify(this.#stored));
+  }
+}
+
+function adviceOn({ code, detail, field }: Partial<Problem>, name: string): string {
+  if (code === "name-in-use") {
+    return `another machine has that name. Give another --name, or free this one with \`heddle node rm ${name}\`.`;
+  }
+  if (code === "unauthenticated" || code === "forbidden") {
+    return `the token was refused, and enrolling takes a join or admin token (${detail})`;
+  }
+  return field === undefined ? `${detail}` : `${detail} (${field})`;
+}

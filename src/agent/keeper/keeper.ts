@@ -1,0 +1,251 @@
+/**
+ * The parent of every container. Only a parent learns an exit code, so this runs in a process of its own, which goes
+ * on while the agent is restarted.
+ */
+import { join } from "node:path";
+import type { StopOrder } from "../../protocol/schemas/agent.ts";
+import type { Outcome } from "../../protocol/schemas/containers.ts";
+import { codeOf, FORMAT, type Layout } from "../data-directory.ts";
+import type { Changes, Start } from "../driver.ts";
+import { Directories } from "./directories.ts";
+import { Journal, type StoredRecord } from "./journal.ts";
+import { Launcher, type Pending } from "./launcher.ts";
+import type { Greeting, Update } from "./messages.ts";
+import { Meter } from "./meter.ts";
+import type { ProcessTable } from "./process-table.ts";
+import { Run } from "./run.ts";
+import { Trees } from "./trees.ts";
+
+const DEFAULT_STOP_GRACE_MS = 10_000;
+/** Starting a process blocks, so a long queue takes turns with exits, output and orders. */
+const LAUNCHES_PER_STEP = 16;
+const SAMPLE_EVERY_MS = 250;
+/** With very many processes, samples come less often rather than take more than this share of a CPU. */
+const SAMPLING_SHARE = 0.05;
+const LOOK_AGAIN_MS = 5;
+
+export class Keeper {
+  readonly #journal: Journal;
+  readonly #directories: Directories;
+  readonly #launcher: Launcher;
+  readonly #trees: Trees;
+  readonly #meter: Meter;
+  readonly #publish: (update: Update) => void;
+  readonly #queue = new Map<string, Pending>();
+  readonly #runs = new Map<string, Run>();
+  readonly #stops = new Map<Run, StopOrder>();
+  readonly #changed = new Set<string>();
+  readonly #withOutput = new Set<string>();
+  /** Runs that are new or doomed, and so need a look before the next sample. */
+  readonly #watched = new Set<Run>();
+  #isStepDue = false;
+  #lookTimer: NodeJS.Timeout | undefined;
+  #isSaved = true;
+
+  constructor(layout: Layout, table: ProcessTable, publish: (update: Update) => void) {
+    this.#journal = new Journal(join(layout.keeper, "journal"));
+    this.#directories = new Directories(layout);
+    this.#launcher = new Launcher(layout, this.#directories, (id) => {
+      this.#withOutput.add(id);
+      this.#wake();
+    });
+    this.#trees = new Trees(table);
+    this.#meter = new Meter(table);
+    this.#publish = publish;
+    this.#recover();
+    this.#look([]);
+    setTimeout(() => this.#tick(), SAMPLE_EVERY_MS);
+  }
+
+  get hasContainers(): boolean {
+    return this.#journal.records.values().some(({ state }) => state !== "finished");
+  }
+
+  get isTidying(): boolean {
+    return this.#directories.isBusy;
+  }
+
+  /** False while some outcome is only in memory, as when the disk is full. */
+  get isSaved(): boolean {
+    return this.#isSaved;
+  }
+
+  greeting(): Greeting {
+    const { generation, records } = this.#journal;
+    return { format: FORMAT, generation, records: [...records.values()], sample: this.#meter.latest };
+  }
+
+  apply({ generation, start, stop, forget }: Changes): void {
+    this.#journal.generation = generation;
+    for (const id of forget) if (this.#journal.records.get(id)?.state === "finished") this.#journal.forget(id);
+    if (start.length > 0) this.#accept(start);
+    for (const order of stop) this.#stop(order);
+    this.#save();
+    this.#wake();
+  }
+
+  close(): void {
+    this.#directories.close();
+  }
+
+  /** An earlier keeper's containers can no longer be waited for, and their output has nowhere to go. */
+  #recover(): void {
+    const live = [...this.#journal.records.values()].filter(({ state }) => state !== "finished");
+    for (const { id, dir = "", user, leader } of live) {
+      const run = new Run(id, this.#trees.adopt(dir, user, leader), []);
+      run.doom({ reason: "node-lost", message: "the machine restarted, or the agent's keeper process was killed" });
+      run.onExit({});
+      this.#runs.set(id, run);
+      this.#watch(run);
+    }
+    this.#directories.removeAllBut(live.flatMap(({ dir }) => dir ?? []));
+  }
+
+  /** An id is on disk before its process can exist, so that no crash leads to a second start. */
+  #accept(starts: Start[]): void {
+    const fresh = new Map(starts.flatMap((start) => start.containers.map((own) => [own.id, { start, ...own }])));
+    for (const id of fresh.keys()) if (this.#journal.records.has(id)) fresh.delete(id);
+    try {
+      for (const { id, env, ports, gpus, start } of fresh.values()) {
+        const dir = this.#directories.pick(id, start.user);
+        this.#journal.put({ id, state: "accepted", ports, gpus, dir, user: start.user });
+        this.#queue.set(id, { id, dir, env, start });
+      }
+      this.#journal.commit();
+    } catch (error) {
+      const message = `the agent cannot write to its disk (${codeOf(error)})`;
+      for (const id of fresh.keys()) this.#finish(id, { reason: "launch-failed", message });
+    }
+  }
+
+  #stop(order: StopOrder): void {
+    const { id, reason, message } = order;
+    const record = this.#journal.records.get(id);
+    if (record?.state === "finished" || record?.stop !== undefined) return;
+    const run = this.#runs.get(id);
+    if (run === undefined) {
+      this.#finish(id, { reason, message });
+    } else {
+      this.#amend(id, { stop: order });
+      this.#stops.set(run, order);
+    }
+  }
+
+  #launch(pending: Pending): void {
+    const { id, dir, start } = pending;
+    this.#queue.delete(id);
+    const startedAt = Date.now();
+    const launched = this.#launcher.launch(pending, (message) =>
+      this.#finish(id, { reason: "launch-failed", message }),
+    );
+    if (launched === undefined) return;
+    const run = new Run(id, this.#trees.plant(dir, start.user, launched.child.pid), launched.output, {
+      memoryMiB: start.resources.memoryMiB,
+      maxProcesses: start.maxProcesses,
+      stopGraceMs: start.launch.stopGraceMs ?? DEFAULT_STOP_GRACE_MS,
+    });
+    launched.child.on("exit", (exitCode, signal) => {
+      run.onExit(signal ? { signal } : { exitCode: exitCode ?? undefined });
+      this.#watch(run);
+    });
+    for (const stream of launched.output) stream.on("close", () => this.#wake());
+    this.#runs.set(id, run);
+    this.#watched.add(run);
+    this.#amend(id, { state: "running", startedAt });
+  }
+
+  #finish(id: string, outcome: Outcome): void {
+    const { state, startedAt, ports, stop, dir } = this.#journal.records.get(id) ?? {};
+    if (state === "finished") return;
+    const finishedAt = Math.max(Date.now(), startedAt ?? 0);
+    this.#journal.put({ id, state: "finished", startedAt, ports, stop, finishedAt, outcome });
+    this.#changed.add(id);
+    this.#queue.delete(id);
+    if (dir !== undefined) this.#directories.remove(dir);
+    this.#wake();
+  }
+
+  #amend(id: string, fields: Partial<StoredRecord>): void {
+    const record = this.#journal.records.get(id);
+    if (record !== undefined) this.#journal.put({ ...record, ...fields });
+    this.#changed.add(id);
+  }
+
+  #watch(run: Run): void {
+    this.#watched.add(run);
+    this.#wake();
+  }
+
+  /** Everything that happens in one turn of the event loop shares one look, one write and one update. */
+  #wake(): void {
+    if (this.#isStepDue) return;
+    this.#isStepDue = true;
+    setImmediate(() => {
+      this.#isStepDue = false;
+      this.#step();
+    });
+  }
+
+  #step(): void {
+    for (const pending of this.#queue.values().take(LAUNCHES_PER_STEP)) this.#launch(pending);
+    if (this.#queue.size > 0) this.#wake();
+    if (this.#watched.size > 0 || this.#stops.size > 0) this.#tend();
+    this.#save();
+    if (this.#changed.size === 0 && this.#withOutput.size === 0) return;
+    const records = [...this.#changed].flatMap((id) => this.#journal.records.get(id) ?? []);
+    this.#publish({ records: records.length > 0 ? records : undefined, output: [...this.#withOutput] });
+    this.#changed.clear();
+    this.#withOutput.clear();
+  }
+
+  #tend(): void {
+    const isComplete = this.#look([...this.#watched, ...this.#stops.keys()]);
+    for (const [run, order] of this.#stops) run.stop(order, () => this.#watch(run));
+    this.#stops.clear();
+    for (const run of this.#watched) {
+      if (run.isDoomed) {
+        this.#end(run, isComplete);
+        continue;
+      }
+      const leader = run.tree.members.get(run.tree.leader ?? 0);
+      if (leader !== undefined) this.#amend(run.id, { leader: { pid: leader.pid, birth: leader.birth } });
+      this.#watched.delete(run);
+    }
+    clearTimeout(this.#lookTimer);
+    if (this.#watched.size > 0) this.#lookTimer = setTimeout(() => this.#wake(), LOOK_AGAIN_MS);
+  }
+
+  #end(run: Run, isLookComplete: boolean): void {
+    this.#trees.kill(run.tree);
+    const outcome = run.conclude(isLookComplete);
+    if (outcome === undefined) return;
+    this.#trees.remove(run.tree);
+    this.#runs.delete(run.id);
+    this.#watched.delete(run);
+    this.#finish(run.id, outcome);
+  }
+
+  #look(runs: Run[]): boolean {
+    return this.#trees.look(runs.map(({ tree }) => tree));
+  }
+
+  #tick(): void {
+    const beganMs = performance.now();
+    const runs = [...this.#runs.values()];
+    this.#look(runs);
+    this.#publish({ sample: this.#meter.measure(runs) });
+    for (const run of runs) if (run.isDoomed) this.#watch(run);
+    if (!this.#isSaved) this.#save();
+    setTimeout(() => this.#tick(), Math.max(SAMPLE_EVERY_MS, (performance.now() - beganMs) / SAMPLING_SHARE));
+  }
+
+  #save(): void {
+    try {
+      this.#journal.write();
+      this.#isSaved = true;
+    } catch (error) {
+      if (this.#isSaved) console.error(`Cannot write the journal: ${error}`);
+      this.#isSaved = false;
+    }
+  }
+}

@@ -1,0 +1,157 @@
+/** Runs containers as plain process trees, through the keeper. This side only mirrors the keeper's records. */
+import { type ChildProcess, spawn } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import * as fs from "node:fs";
+import { connect, type Socket } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import type { Sample } from "../protocol/schemas/agent.ts";
+import { checkFormat, type Layout } from "./data-directory.ts";
+import type { Changes, ContainerRecord, Driver, DriverEvents } from "./driver.ts";
+import { EXIT_DUPLICATE, type Greeting, receive, SOCKET_NAME, send, type Update } from "./keeper/messages.ts";
+import { SYSTEM_PATH } from "./launches.ts";
+
+const KEEPER = fileURLToPath(
+  new URL(import.meta.url.endsWith(".ts") ? "keeper/main.ts" : "keeper.js", import.meta.url),
+);
+/** A fork costs more the more memory there is to map, and the keeper forks for every container. */
+const KEEPER_FLAGS = ["--no-warnings", "--max-semi-space-size=1"];
+const ATTACH_TIMEOUT_MS = 30_000;
+const ATTACH_RETRY_MS = 5;
+
+export async function openProcessDriver(layout: Layout): Promise<Driver> {
+  for (const dir of [layout.keeper, layout.logs]) {
+    fs.mkdirSync(dir, { recursive: true });
+    fs.chmodSync(dir, 0o700);
+  }
+  const driver = new ProcessDriver(layout);
+  await driver.attach();
+  return driver;
+}
+
+class ProcessDriver extends EventEmitter<DriverEvents> implements Driver {
+  readonly containers = new Map<string, ContainerRecord>();
+  generation = 0;
+  sample: Sample = { cpuMillis: 0, memoryMiB: 0 };
+  readonly #layout: Layout;
+  #socket: Socket | undefined;
+  #reattaching: Promise<unknown> | undefined;
+  #isClosed = false;
+
+  constructor(layout: Layout) {
+    super();
+    this.#layout = layout;
+  }
+
+  /** What is sent to a keeper that has died is lost. The next one's greeting shows that, and the agent sends it again. */
+  apply(changes: Changes): void {
+    this.generation = changes.generation;
+    for (const id of changes.forget) if (this.containers.get(id)?.state === "finished") this.containers.delete(id);
+    for (const { id, ports, gpus } of changes.start.flatMap(({ containers }) => containers)) {
+      if (!this.containers.has(id)) this.containers.set(id, { id, state: "accepted", ports, gpus });
+    }
+    for (const stop of changes.stop) {
+      this.containers.set(stop.id, { id: stop.id, state: "accepted", stop, ...this.containers.get(stop.id) });
+    }
+    if (this.#socket?.writable) send(this.#socket, changes);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#reattaching;
+    const socket = this.#socket;
+    if (socket !== undefined) await new Promise((resolve) => socket.once("close", resolve).end());
+  }
+
+  /** Connects to the directory's keeper, starting one if there is none. */
+  async attach(): Promise<void> {
+    const logPath = join(this.#layout.keeper, "log");
+    const deadlineMs = performance.now() + ATTACH_TIMEOUT_MS;
+    let keeper: ChildProcess | undefined;
+    let logBytes = 0;
+    while (!(await this.#greet())) {
+      if (keeper === undefined || keeper.exitCode === 0 || keeper.exitCode === EXIT_DUPLICATE) {
+        logBytes = fs.statSync(logPath, { throwIfNoEntry: false })?.size ?? 0;
+        keeper = await startKeeper(this.#layout, logPath);
+      } else if (keeper.exitCode !== null || keeper.signalCode !== null) {
+        const said = fs.readFileSync(logPath).subarray(logBytes).toString().trim();
+        throw new Error(`The agent's keeper process did not start: ${said || keeper.signalCode}`);
+      }
+      if (performance.now() > deadlineMs)
+        throw new Error(`The keeper process in ${this.#layout.keeper} does not answer.`);
+      await sleep(ATTACH_RETRY_MS);
+    }
+  }
+
+  /** False if no keeper answers. */
+  async #greet(): Promise<boolean> {
+    const socket = connectIn(this.#layout.keeper);
+    socket.setTimeout(ATTACH_TIMEOUT_MS, () => socket.destroy());
+    return new Promise((resolve, reject) => {
+      socket.on("close", () => {
+        resolve(false);
+        if (socket === this.#socket) this.#onKeeperGone();
+      });
+      receive<Update>(socket, (update) => {
+        if (socket !== this.#socket) {
+          try {
+            this.#onGreeting(socket, update as Greeting);
+            resolve(true);
+          } catch (error) {
+            reject(error);
+            socket.destroy();
+            return;
+          }
+        }
+        this.#onUpdate(update);
+      });
+    });
+  }
+
+  #onGreeting(socket: Socket, { format, generation }: Greeting): void {
+    checkFormat(format, `The keeper process in ${this.#layout.keeper}`);
+    this.#socket = socket.setTimeout(0);
+    this.generation = generation;
+    this.containers.clear();
+  }
+
+  #onUpdate({ records, output, sample }: Update): void {
+    for (const record of records ?? []) this.containers.set(record.id, record);
+    this.sample = sample ?? this.sample;
+    if (this.#isClosed) return;
+    if (sample !== undefined) this.emit("sample", sample);
+    if (records !== undefined) this.emit("change");
+    if (output !== undefined) this.emit("output", output);
+  }
+
+  #onKeeperGone(): void {
+    this.#socket = undefined;
+    if (!this.#isClosed) this.#reattaching = this.attach().catch((error) => this.emit("failure", error));
+  }
+}
+
+async function startKeeper(layout: Layout, logPath: string): Promise<ChildProcess> {
+  const log = fs.openSync(logPath, "a", 0o600);
+  const keeper = spawn(process.execPath, [...KEEPER_FLAGS, KEEPER, layout.root], {
+    cwd: "/",
+    env: { PATH: `${SYSTEM_PATH}:${process.env.PATH}` },
+    detached: true,
+    stdio: ["ignore", "ignore", log],
+  });
+  fs.closeSync(log);
+  keeper.unref();
+  await once(keeper, "spawn");
+  return keeper;
+}
+
+/** A socket's path may have about 100 bytes, so it is reached through a short link. Node connects before returning. */
+function connectIn(dir: string): Socket {
+  const shortcut = join(fs.mkdtempSync("/tmp/heddle-"), "keeper");
+  try {
+    fs.symlinkSync(dir, shortcut);
+    return connect(join(shortcut, SOCKET_NAME));
+  } finally {
+    fs.rmSync(join(shortcut, ".."), { recursive: true });
+  }
+}

@@ -1,0 +1,77 @@
+/** What a machine must do, and say, to close the gap between the set it should hold and the one it does. */
+import type { LaunchOrder, StopOrder, WantedSet } from "../../protocol/schemas/agent.ts";
+
+export interface Held {
+  readonly id: string;
+  /** `accepted` has no process yet. `finished` has none any more. */
+  readonly state: "accepted" | "running" | "finished";
+  /** The order that it is already being stopped by. */
+  readonly stop?: StopOrder;
+}
+
+export interface Plan {
+  start: LaunchOrder[];
+  /** One that is not held has no process to signal, and simply finishes for the reason given. */
+  stop: StopOrder[];
+  /** Finished, and no longer listed: the outcome is acknowledged. */
+  forget: string[];
+  /** Some live container is not listed, which happens when the node was declared lost. */
+  hasStrays: boolean;
+  /** Some launch was lost on its way and must be asked for again. */
+  lacksLaunches: boolean;
+}
+
+/** An equal generation counts, because it may bring launches. */
+export function isCurrent(wanted: WantedSet, highestGeneration: number): boolean {
+  return wanted.generation >= highestGeneration;
+}
+
+export function listedIn({ starting, running, stopping }: WantedSet): Set<string> {
+  return new Set([...starting, ...running, ...stopping.map(({ id }) => id)]);
+}
+
+export function reconcile(wanted: WantedSet, held: ReadonlyMap<string, Held>): Plan {
+  const listed = listedIn(wanted);
+  const unlisted = [...held.values()].filter(({ id }) => !listed.has(id));
+  const strays = unlisted.filter(({ state }) => state !== "finished");
+
+  // Taking each id out as its launch is found starts it once, even if two launches name it.
+  const unstarted = new Set(wanted.starting.filter((id) => !held.has(id)));
+  const start = wanted.launches
+    .map((order) => ({ ...order, containers: order.containers.filter(({ id }) => unstarted.delete(id)) }))
+    .filter(({ containers }) => containers.length > 0);
+
+  const stop = [
+    ...wanted.stopping,
+    ...wanted.running.filter((id) => !held.has(id)).map((id) => lost(id, "the machine has no record of it")),
+    ...strays.map(({ id }) => lost(id, "the cluster had given it up")),
+  ].filter(({ id }) => needsStop(held.get(id)));
+
+  return {
+    start,
+    stop,
+    forget: unlisted.filter(({ state }) => state === "finished").map(({ id }) => id),
+    hasStrays: strays.length > 0,
+    lacksLaunches: unstarted.size > 0 && !wanted.more,
+  };
+}
+
+/** The starts and outcomes that the set does not show yet. Before any set has come, that may be any but a stray's. */
+export function news<T extends Held>(wanted: WantedSet | undefined, held: ReadonlyMap<string, T>): T[] {
+  const all = [...held.values()];
+  if (wanted === undefined)
+    return all.filter(({ state, stop }) => state !== "accepted" && stop?.reason !== "node-lost");
+  const listed = listedIn(wanted);
+  const starting = new Set(wanted.starting);
+  return all.filter(({ id, state }) =>
+    state === "finished" ? listed.has(id) : state === "running" && starting.has(id),
+  );
+}
+
+function needsStop(container: Held | undefined): boolean {
+  return container === undefined || (container.state !== "finished" && container.stop === undefined);
+}
+
+function lost(id: string, message: string): StopOrder {
+  return { id, reason: "node-lost", message };
+}
