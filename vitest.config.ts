@@ -1,8 +1,13 @@
 import { cloudflareTest } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
 
+// wrangler.toml requires the secret, and wrangler takes it from the environment.
+process.env.HEDDLE_SECRET = "a-secret-that-is-only-for-these-tests";
+
 export default defineConfig({
   test: {
+    // Several tests plant failures, whose logs would bury the results.
+    silent: "passed-only",
     projects: [
       { test: { name: "unit", include: ["test/{protocol,core}/**/*.test.ts"], testTimeout: 60_000 } },
       {
@@ -11,7 +16,6 @@ export default defineConfig({
           cloudflareTest({
             main: "test/worker/traced-worker.ts",
             wrangler: { configPath: "wrangler.toml" },
-            miniflare: { bindings: { HEDDLE_SECRET: "a-secret-that-is-only-for-these-tests" } },
           }),
         ],
         test: {

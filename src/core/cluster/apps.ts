@@ -52,6 +52,9 @@ export function conclude(cluster: Cluster, app: App, state: FinalState, message?
 
 /** It takes over the timer that watched the master's silence. */
 export function watchLinger(cluster: Cluster, app: App): void {
+  const master = cluster.containers.get(app.record.master?.container ?? 0);
+  cluster.timers.delete(`app ${app.record.id}`);
+  if (master === undefined || master.state === "stopping") return;
   cluster.timers.set(`app ${app.record.id}`, present(app.record.concludedAt) + LINGER_MS, () => {
     for (const container of containersOf(cluster, app)) stop(cluster, container, stopOrder(app));
   });

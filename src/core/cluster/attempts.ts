@@ -109,9 +109,8 @@ export function watchApp(cluster: Cluster, app: App): void {
   if (isConcluded(app)) {
     watchLinger(cluster, app);
   } else if (kind === "outside" || (kind === "managed" && attempt.phase !== "ended")) {
-    cluster.timers.set(`app ${id}`, app.heardAt + cluster.config.policy.masterTimeout, () =>
-      checkSilence(cluster, app),
-    );
+    const until = toleratedUntil(cluster, app.heardAt, cluster.config.policy.masterTimeout);
+    cluster.timers.set(`app ${id}`, until, () => checkSilence(cluster, app));
   } else {
     cluster.timers.delete(`app ${id}`);
   }

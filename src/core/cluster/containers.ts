@@ -108,15 +108,16 @@ export function finish(cluster: Cluster, container: Container, outcome: Outcome,
 /** All grants have the same timeout, so only the oldest needs a timer. */
 export function watchUnstarted(cluster: Cluster): void {
   const { startTimeout } = cluster.config.policy;
+  const deadlineOf = (id: number): number =>
+    Math.max(present(cluster.containers.get(id)).allocatedAt + startTimeout, cluster.settings.graceUntil);
   const watch = (): void => {
     for (const id of cluster.unstarted) {
-      const container = present(cluster.containers.get(id));
-      const deadlineAt = Math.max(container.allocatedAt + startTimeout, cluster.settings.graceUntil);
+      const deadlineAt = deadlineOf(id);
       if (deadlineAt > cluster.now) {
         cluster.timers.set("unstarted", deadlineAt, watch);
         return;
       }
-      stop(cluster, container, {
+      stop(cluster, present(cluster.containers.get(id)), {
         reason: "start-timeout",
         message: `not started within ${formatDuration(startTimeout)}`,
       });
@@ -124,7 +125,7 @@ export function watchUnstarted(cluster: Cluster): void {
   };
   const [oldest] = cluster.unstarted;
   if (oldest === undefined) return;
-  cluster.timers.set("unstarted", present(cluster.containers.get(oldest)).allocatedAt + startTimeout, watch);
+  cluster.timers.set("unstarted", deadlineOf(oldest), watch);
 }
 
 function queueLaunch(cluster: Cluster, node: Node, container: Container): void {

@@ -136,7 +136,7 @@ export function watchNode(cluster: Cluster, node: Node): void {
     else cluster.timers.set(`node ${id}`, until, check);
   };
   node.suspect = false;
-  if (state === "unreachable") cluster.timers.set(`node ${id}`, stateSince + lostAfter, check);
+  if (state === "unreachable") cluster.timers.set(`node ${id}`, toleratedUntil(cluster, stateSince, lostAfter), check);
   else cluster.timers.delete(`node ${id}`);
 }
 

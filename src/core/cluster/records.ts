@@ -83,7 +83,7 @@ export interface AppRecord {
 }
 
 /** The fields of an ask that are kept just as they were sent. */
-export type AskTerms = Omit<AskRequest, "name" | "count" | "resources" | "launch">;
+type AskTerms = Omit<AskRequest, "name" | "count" | "resources" | "launch">;
 
 export interface AskRecord {
   readonly id: number;

@@ -10,7 +10,7 @@ const LATE_MS = 2000;
  */
 export function noticeAbsence(cluster: Cluster): void {
   const { settings, timers, now, config } = cluster;
-  if (timers.nextAt >= now - LATE_MS || timers.nextAt <= settings.graceUntil) return;
+  if (Math.max(timers.nextAt, cluster.steppedAt) >= now - LATE_MS || timers.nextAt <= settings.graceUntil) return;
   settings.graceUntil = now + config.policy.unreachableAfter;
   cluster.changes.put("settings", "", settings);
 }

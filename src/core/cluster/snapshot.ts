@@ -27,7 +27,8 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
   for (const record of records.ask.values()) {
     asks.set(record.id, trackAsk(cluster, present(cluster.apps.get(record.app)), record));
   }
-  for (const container of containers.values()) {
+  // Listings and start timeouts rely on the order of the grants, and a commit groups them by application.
+  for (const container of [...containers.values()].sort((a, b) => a.id - b.id)) {
     trackContainer(cluster, askOf(cluster, container), nodeOf(cluster, container), container);
   }
   for (const rerun of records.rerun.values()) trackRerun(cluster, present(asks.get(rerun.ask)), rerun);

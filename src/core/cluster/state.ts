@@ -67,6 +67,8 @@ export interface Ask {
 export class Cluster {
   /** The time of the current step. It never runs backwards. */
   now = 0;
+  /** Of the last step since it was loaded. */
+  steppedAt = 0;
   readonly settings: Settings;
   readonly serials: Serials;
   config: Config;

@@ -19,8 +19,8 @@ const TIMERS_PER_STEP = 1000;
 
 export function advance(cluster: Cluster, now: number): void {
   cluster.now = Math.max(cluster.now, now);
-  if (cluster.timers.nextAt > cluster.now) return;
   noticeAbsence(cluster);
+  cluster.steppedAt = cluster.now;
   for (let fired = 0; fired < TIMERS_PER_STEP && cluster.timers.fireNext(cluster.now); fired++) followUp(cluster);
 }
 

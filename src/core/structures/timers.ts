@@ -38,6 +38,7 @@ export class Timers {
 
   /** Fires the earliest timer if it is due, and says whether it was. */
   fireNext(now: number): boolean {
+    if (this.nextAt > now) return false;
     const timer = this.#byTime.find(
       ([at = Infinity]) => at <= now,
       (due) => due,

@@ -7,7 +7,7 @@ import { boundedRecord, Name } from "./common.ts";
 type Written = string | number;
 
 /** An amount as people write it, read by one of the parsers of `units.ts`. */
-export function written(parse: (text: Written) => Parsed): z.ZodType<number, Written> {
+function written(parse: (text: Written) => Parsed): z.ZodType<number, Written> {
   return z
     .union([z.string().max(100), z.number()], { error: "give an amount, as text or a number" })
     .transform((text, context) => {

@@ -1,0 +1,234 @@
+/**
+ * A cluster for scenarios. It drives the core as the coordinator does, checks the invariants after every step, and
+ * keeps only what was committed, so that `restart` shows what a crash would leave.
+ */
+import { expect } from "vitest";
+import { allocateAsOperator } from "../../../src/core/cluster/allocate.ts";
+import { conclude } from "../../../src/core/cluster/apps.ts";
+import { replay } from "../../../src/core/cluster/changes.ts";
+import { configure } from "../../../src/core/cluster/configure.ts";
+import { checkInvariants } from "../../../src/core/cluster/invariants.ts";
+import { enrol, removeNode } from "../../../src/core/cluster/nodes.ts";
+import { emptySnapshot } from "../../../src/core/cluster/records.ts";
+import { onReceipt, onReport } from "../../../src/core/cluster/reports.ts";
+import { restore } from "../../../src/core/cluster/snapshot.ts";
+import { advance, nextStepAt, settle, takeChanges } from "../../../src/core/cluster/step.ts";
+import { submit } from "../../../src/core/cluster/submit.ts";
+import { appView, containerView, eventView } from "../../../src/core/cluster/views.ts";
+import { takeWanted } from "../../../src/core/cluster/wanted.ts";
+import { appSerial, containerSerial } from "../../../src/protocol/ids.ts";
+import { isRefusal } from "../../../src/protocol/problems.ts";
+import { AllocateRequest, Submission } from "../../../src/protocol/schemas/apps.ts";
+import { Event } from "../../../src/protocol/schemas/events.ts";
+import { parseCpu, parseDuration, parseMemory } from "../../../src/protocol/units.ts";
+
+export const LAUNCH = { command: ["work"] };
+
+/** "2cpu 4Gi 1gpu 2licence". What is left out is none. */
+export function size(text) {
+  const resources = { cpuMillis: 0, memoryMiB: 0, gpus: 0 };
+  for (const part of text.split(" ")) {
+    const [, amount, unit] = /^([\d.]+)(\D+)$/.exec(part);
+    if (unit === "cpu") resources.cpuMillis = parseCpu(amount).value;
+    else if (unit === "gpu") resources.gpus = Number(amount);
+    else if (unit === "Gi" || unit === "Mi") resources.memoryMiB = parseMemory(part).value;
+    else resources.extra = { ...resources.extra, [unit]: Number(amount) };
+  }
+  return resources;
+}
+
+export function given({ nodes = {}, ...config } = {}) {
+  const scenario = new Scenario();
+  expect(scenario.configure(config)).toBeUndefined();
+  for (const [name, node] of Object.entries(nodes)) scenario.addNode(name, node);
+  return scenario;
+}
+
+class Scenario {
+  now = 1_800_000_000_000;
+  state = restore(emptySnapshot(), this.now);
+  /** Every event so far, by application id, as the API shows it. */
+  log = new Map();
+  launches = new Map();
+  #stored = emptySnapshot();
+  #unread = new Map();
+  #names = new Map();
+  #finished = new Map();
+  #epochs = new Map();
+  #silent = new Set();
+
+  step(operation = () => undefined) {
+    const { state } = this;
+    advance(state, this.now);
+    const result = operation(state);
+    settle(state);
+    this.#commit();
+    expect(checkInvariants(state)).toEqual([]);
+    return result;
+  }
+
+  #commit() {
+    const changes = takeChanges(this.state);
+    if (changes === undefined) return;
+    const parts = [[...changes.writes.values()], [...changes.runs.values()], [...changes.containers.values()]];
+    replay(this.#stored, ...JSON.parse(JSON.stringify(parts)));
+    this.#stored.serials = { ...this.state.serials };
+    for (const [id, body] of changes.launches) {
+      if (body === null) this.launches.delete(id);
+      else this.launches.set(id, body);
+    }
+    for (const app of changes.finishedApps) this.#finished.set(appSerial(app.id), app);
+    for (const { app, firstCursor, events } of changes.runs.values()) {
+      const log = this.log.get(app) ?? [];
+      expect(firstCursor).toBe(log.length + 1);
+      for (const [i, event] of events.entries())
+        log.push(Event.parse(JSON.parse(JSON.stringify(eventView(event, firstCursor + i)))));
+      this.log.set(app, log);
+    }
+  }
+
+  /** Forgets all that is in memory, and comes back after `outage`. */
+  restart(outage = "0s") {
+    this.now += parseDuration(outage).value;
+    this.state = restore(structuredClone(this.#stored), this.now);
+    this.step();
+  }
+
+  /** Time passes, with each deadline met on the dot and each overdue node asked again. */
+  wait(duration) {
+    const until = this.now + parseDuration(duration).value;
+    do {
+      this.now = Math.min(Math.max(nextStepAt(this.state), this.now), until);
+      this.step();
+      for (const { record, suspect } of [...this.state.nodes.values()]) {
+        if (suspect) this.step((state) => onReceipt(state, record.id, this.#liveness(record.name)));
+      }
+    } while (this.now < until || nextStepAt(this.state) <= this.now);
+  }
+
+  configure(document) {
+    return this.step((state) => configure(state, document));
+  }
+
+  addNode(name, node) {
+    const { capacity, tenants = "*", ...rest } = typeof node === "string" ? { capacity: node } : node;
+    const id = `id-${this.state.serials.node}`;
+    const result = this.step((state) => enrol(state, id, { name, capacity: size(capacity), ...rest }, tenants));
+    if (isRefusal(result)) return result;
+    this.#epochs.set(name, 1);
+    this.#silent.delete(name);
+    return this.report(name);
+  }
+
+  node(name) {
+    return this.state.nodesByName.get(name);
+  }
+
+  removeNode(name) {
+    this.step((state) => removeNode(state, this.node(name)));
+  }
+
+  #liveness(name) {
+    return { epoch: this.#epochs.get(name), alive: !this.#silent.has(name) };
+  }
+
+  /** The node's agent speaks, which also ends its silence. */
+  report(name, news = {}) {
+    if (this.#silent.delete(name)) this.#epochs.set(name, this.#epochs.get(name) + 1);
+    this.step((state) => onReport(state, this.node(name), { ...this.#liveness(name), ...news }));
+  }
+
+  silence(name) {
+    if (this.#silent.has(name)) return;
+    this.#silent.add(name);
+    this.#epochs.set(name, this.#epochs.get(name) + 1);
+    this.step((state) => onReport(state, this.node(name), this.#liveness(name)));
+  }
+
+  /** What the node would be sent now. */
+  wanted(name) {
+    return takeWanted(this.state, this.node(name), (id) => this.launches.get(id)).set;
+  }
+
+  /** Every agent that can be reached starts what it should, and confirms what it should stop. */
+  agents() {
+    for (let busy = true; busy; ) {
+      busy = false;
+      for (const name of [...this.state.nodesByName.keys()].filter((node) => !this.#silent.has(node))) {
+        const { starting, stopping } = this.wanted(name);
+        const containers = [
+          ...starting.map((id) => ({ id, startedAt: this.now })),
+          ...stopping.map(({ id, reason, message }) => ({ id, outcome: { reason, message } })),
+        ];
+        if (containers.length > 0) this.report(name, { containers });
+        busy ||= containers.length > 0;
+      }
+    }
+  }
+
+  exit(id, exitCode = 0) {
+    const outcome = { reason: "exited", exitCode, message: `exited with code ${exitCode}` };
+    this.report(this.container(id).node, { containers: [{ id, startedAt: this.now, outcome }] });
+  }
+
+  /** Scenarios call an application by its name. */
+  submit(name, { tenant = "default", ...fields } = {}) {
+    const app = this.step((state) => submit(state, tenant, Submission.parse({ name, ...fields })));
+    if (isRefusal(app)) return app;
+    this.#names.set(name, app.record.id);
+    return undefined;
+  }
+
+  /** A job of one ask, with its containers running. Gives those that were granted. */
+  run(name, count, resources, { ask, ...fields } = {}) {
+    const asks = [{ name: "main", count, resources: size(resources), launch: LAUNCH, ...ask }];
+    expect(this.submit(name, { asks, ...fields })).toBeUndefined();
+    this.agents();
+    this.events(name);
+    return this.live(name);
+  }
+
+  allocate(name, request) {
+    return this.step((state) => allocateAsOperator(state, this.liveApp(name), AllocateRequest.parse(request)));
+  }
+
+  cancel(name) {
+    this.step((state) => conclude(state, this.liveApp(name), "cancelled"));
+  }
+
+  liveApp(name) {
+    return this.state.apps.get(this.#names.get(name));
+  }
+
+  app(name) {
+    return this.#finished.get(this.#names.get(name)) ?? appView(this.liveApp(name));
+  }
+
+  container(id) {
+    return containerView(this.state.containers.get(containerSerial(id)));
+  }
+
+  live(name) {
+    return [...(this.liveApp(name)?.containers ?? [])].map((id) => `c-${id}`);
+  }
+
+  holding(node) {
+    return [...this.node(node).containers].map((id) => `c-${id}`);
+  }
+
+  /** The names of the nodes that its live containers are on. */
+  where(name) {
+    return this.live(name).map((id) => this.container(id).node);
+  }
+
+  /** Those since the last call, in short. */
+  events(name) {
+    const id = this.#names.get(name);
+    const log = this.log.get(id) ?? [];
+    const unread = log.slice(this.#unread.get(id) ?? 0);
+    this.#unread.set(id, log.length);
+    return unread.map(({ type, container, code, item, node, state }) =>
+      [type, container?.id, container?.outcome?.reason, code, item, node, state].filter(Boolean).join(" "),
+    );
+  }
+}

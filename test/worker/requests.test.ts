@@ -1,0 +1,135 @@
+import { expect, test } from "vitest";
+import { ROUTES } from "../../src/protocol/routes.ts";
+import { Api, LAUNCH, newCluster, SLOT } from "./api.ts";
+import worker, { trace } from "./traced-worker.ts";
+
+const job = (ask) => ({ name: "job", asks: [{ name: "main", launch: LAUNCH, ...ask }] });
+
+test.each([
+  ["POST /apps", "{oops", undefined, "not JSON"],
+  ["POST /apps", [], undefined, "expected object"],
+  ["POST /apps", {}, "name", "is required"],
+  ["POST /apps", { nmae: "x" }, "nmae", "unknown field; the fields here are name,"],
+  ["POST /apps", job({ resources: { cpu: 2 } }), "asks[0].resources.cpu", "cpuMillis"],
+  ["POST /apps", job({ resources: { cpuMillis: 0.5 } }), "asks[0].resources.cpuMillis", "whole number"],
+  ["POST /apps", job({ resources: { memoryMiB: "4Gi" } }), "asks[0].resources.memoryMiB", "expected number"],
+  ["POST /apps", job({ count: 1_000_001 }), "asks[0].count", "1000000"],
+  ["POST /apps", job({ launch: {} }), "asks[0].launch.command", "as a list"],
+  ["POST /apps", job({ launch: { command: "ls -l" } }), "asks[0].launch.command", "as a list"],
+  ["POST /apps", job({ launch: { command: [] } }), "asks[0].launch.command", "name a program"],
+  ["POST /apps", job({ launch: { command: ["a\0b"] } }), "asks[0].launch.command[0]", "NUL"],
+  ["POST /apps", job({ launch: { ...LAUNCH, files: { "../x": "" } } }), "asks[0].launch.files.../x", "relative path"],
+  ["POST /apps", job({ launch: { ...LAUNCH, files: { "/x": "" } } }), "asks[0].launch.files./x", "relative path"],
+  ["POST /apps", job({ launch: { ...LAUNCH, files: { x: "é".repeat(140_000) } } }), "asks[0].launch", "256 KiB"],
+  ["POST /apps", job({ ports: ["a-b", "A_B"] }), "asks[0].ports", "same name"],
+  ["POST /apps", { name: "x", asks: [{ name: "a" }, { name: "a" }] }, "asks[1].name", "two asks"],
+  [
+    "POST /apps",
+    { name: "x", asks: [{ name: "a", launch: LAUNCH }, { name: "b" }] },
+    "asks[1].launch",
+    "needs a launch",
+  ],
+  ["POST /apps", { name: "x", tenant: "constructor" }, "tenant", "no tenant"],
+  ["POST /tokens", { role: "tenant" }, "tenant", "is required"],
+  ["POST /tokens", { role: "viewer", tenant: "default" }, "tenant", "only a tenant token"],
+  ["POST /nodes", { name: "a b", capacity: SLOT }, "name", "letters, digits"],
+  ["PUT /config", { policy: { lostAfter: 300 } }, "policy.lostAfter", "needs a unit: write 300s"],
+  ["PUT /config", { policy: { lostAfer: "5m" } }, "policy.lostAfer", "unknown field"],
+  ["GET /apps?limit=many", undefined, "limit", "whole number"],
+  ["GET /apps?stat=running", undefined, "stat", "unknown field"],
+  ["GET /apps?cursor=x", undefined, "cursor", "`next`"],
+])("%s with bad input %# names the cause and changes nothing", async (line, body, field, detail) => {
+  const api = await newCluster();
+  const commits = await api.rows("journal");
+  const reply = await api.call(line, body);
+  expect([reply.status, reply.body.code, reply.body.field]).toEqual([400, "invalid-request", field]);
+  expect(reply.body.detail).toContain(detail);
+  expect(reply.headers.get("Content-Type")).toBe("application/problem+json");
+  expect(await api.rows("journal")).toBe(commits);
+});
+
+test("a body past 1 MiB is refused, whether or not it states its length", async () => {
+  const api = await newCluster();
+  const text = JSON.stringify({ name: "x" }).padEnd(2 ** 20 + 1);
+  expect(await api.refusal("POST /apps", text, { "Content-Length": String(text.length) })).toBe("413 too-large");
+  expect(await api.refusal("POST /apps", new Blob([text]).stream())).toBe("413 too-large");
+  await api.ok("POST /apps", text.slice(0, -1));
+});
+
+test("an unknown route or method is a problem too", async () => {
+  const api = await newCluster();
+  expect(await api.refusal("GET /aps")).toBe("404 not-found");
+  const { status, headers } = await api.call("PATCH /config");
+  expect([status, headers.get("Allow")]).toEqual([405, "GET, PUT"]);
+});
+
+test("the default cluster exists at once, and another begins with its configuration", async () => {
+  expect((await new Api("default").ok("GET /config")).tenants).toEqual({ default: {} });
+  const other = new Api("other");
+  expect(await other.refusal("GET /")).toBe("404 not-found");
+  await other.ok("PUT /config", {});
+  expect((await other.ok("GET /")).name).toBe("other");
+});
+
+test("If-Match guards against a lost edit, and the same edit can be sent twice", async () => {
+  const api = await newCluster();
+  const guard = { "If-Match": (await api.call("GET /config")).headers.get("ETag") };
+  const mine = { tenants: { mine: null }, policy: { lostAfter: "1h30m" } };
+  await api.ok("PUT /config", mine, guard);
+  await api.ok("PUT /config", mine, guard);
+  expect(await api.refusal("PUT /config", { tenants: { theirs: {} } }, guard)).toBe("412 config-changed");
+  expect(await api.ok("GET /config")).toEqual(mine);
+});
+
+test("a tenant with live work cannot be removed, and a removed tenant's token does nothing", async () => {
+  const api = await newCluster({ tenants: { red: {} } });
+  const red = await api.withRole({ role: "tenant", tenant: "red" });
+  const app = await red.job();
+  expect(await api.refusal("PUT /config", {})).toBe("409 still-in-use");
+  await red.ok(`DELETE /apps/${app}`);
+  await api.ok("PUT /config", {});
+  expect(await red.refusal("GET /apps")).toBe("403 forbidden");
+});
+
+test("an idempotency key makes one application, also after it has finished, and belongs to its tenant", async () => {
+  const api = await newCluster({ tenants: { red: {} } });
+  const key = { "Idempotency-Key": "k" };
+  const { id } = await api.ok("POST /apps", job(), key);
+  await api.ok(`DELETE /apps/${id}`);
+  await api.evict();
+  expect(await api.ok("POST /apps", job(), key)).toMatchObject({ id, state: "cancelled" });
+  expect(await api.refusal("POST /apps", job({ count: 2 }), key)).toBe("422 key-reused");
+  expect((await api.ok("POST /apps", { ...job(), tenant: "red" }, key)).id).not.toBe(id);
+});
+
+test("a call whose reply is lost inside the platform is retried, and takes effect once", async () => {
+  const api = await newCluster();
+  let calls = 0;
+  trace.intercept = ({ method }) => (method === "serve" && calls++ % 2 === 0 ? "lose-reply" : undefined);
+  await api.enrol("a");
+  await api.withRole({ role: "viewer" });
+  const { app } = await api.master();
+  expect((await api.ok(`GET /apps/${app}`)).attempt).toBe(1);
+  for (const path of ["/apps", "/nodes", "/tokens"]) expect(await api.all(path)).toHaveLength(1);
+});
+
+test("an overloaded coordinator is not called again", async () => {
+  const api = await newCluster();
+  trace.intercept = () => {
+    throw Object.assign(new Error("overloaded"), { overloaded: true, retryable: true });
+  };
+  const { status, headers } = await api.call("GET /");
+  expect([status, headers.get("Retry-After"), trace.calls.length]).toEqual([503, "1", 1]);
+});
+
+test("the OpenAPI document has every route, and every schema that it refers to", async () => {
+  const text = await (await worker.fetch(new Request("http://heddle.test/openapi.json"), new Api("").env)).text();
+  const { paths, components } = JSON.parse(text);
+  const operations = Object.values(paths).flatMap((methods) =>
+    Object.values(methods).map(({ operationId }) => operationId),
+  );
+  expect(operations.sort()).toEqual(Object.keys(ROUTES).sort());
+  for (const [, name] of text.matchAll(/"#\/components\/schemas\/(\w+)"/g))
+    expect(components.schemas).toHaveProperty(name);
+  expect(components.schemas.Submission).toMatchObject({ required: ["name"], additionalProperties: false });
+});
