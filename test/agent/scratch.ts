@@ -1,0 +1,36 @@
+/** Folders and processes that last for one test. */
+import { spawnSync } from "node:child_process";
+import { chmodSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+
+export const IS_ROOT = process.getuid() === 0;
+export const IS_LINUX = process.platform === "linux";
+
+export function scratchDir(mode = 0o700) {
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), "heddle-agent-")));
+  chmodSync(dir, mode);
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+export function isAlive(pid) {
+  return /^[^Z]/.test(spawnSync("ps", ["-o", "state=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim());
+}
+
+export function keeperOf(dataDir) {
+  const { stdout } = spawnSync("ps", ["-A", "-ww", "-o", "pid=,command="], { encoding: "utf8" });
+  const line = stdout.split("\n").find((line) => line.includes("keeper") && line.endsWith(` ${dataDir}`));
+  return line && Number.parseInt(line, 10);
+}
+
+/** The number that some process writes to this file, once it has. */
+export async function numberIn(path) {
+  await expect.poll(() => existsSync(path) && readFileSync(path, "utf8")).toMatch(/^\d+\n/);
+  return Number.parseInt(readFileSync(path, "utf8"), 10);
+}
+
+export const sh = (script, ...args) => ["sh", "-c", script, ...args];
+export const node = (script) => [process.execPath, "-e", script];
+export const untilExists = (path) => `until [ -e '${path}' ]; do sleep 0.02; done`;
