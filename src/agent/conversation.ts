@@ -61,7 +61,9 @@ export class Conversation {
     if (wanted !== undefined) this.#supervisor.take(wanted);
     for (const read of reads ?? []) this.reads.add(read);
     const answered = this.#inFlight;
-    if (answered === undefined || seq !== answered.seq) {
+    // The server cannot echo the `seq` of a message that it could not read.
+    const isReply = seq === undefined ? problem !== undefined : seq === answered?.seq;
+    if (answered === undefined || !isReply) {
       if (isSooner && answered === undefined && !this.#isPaused)
         this.#after(this.#heartbeatMs, () => this.#speak(true));
       return;
@@ -97,7 +99,7 @@ export class Conversation {
   }
 
   #onRefused({ holding, usage }: Heartbeat, detail: string): void {
-    // The server refuses a message in order to be sent it again, so one refusal is no news.
+    // One refusal is routine, as during a deploy.
     if (this.#problems > 0) this.#log(`The server did not take a heartbeat: ${detail}`);
     this.#owesHolding ||= holding !== undefined;
     if (usage !== undefined) this.#peaks = mergePeaks(usage, this.#peaks ?? usage);

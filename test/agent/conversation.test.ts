@@ -55,13 +55,14 @@ describe("heartbeats", () => {
     expect((await server.finished("bad")).tails).toEqual({ stdout: { offset: 0, data: btoa("hi\n") } });
   });
 
-  test("one that is refused is sent again whole", async () => {
+  test.for([true, false])("one that is refused is sent again whole (seq echoed: %s)", async (isEchoed) => {
     const server = await MockServer.start();
     server.intercept = ({ seq }) => {
       server.intercept = undefined;
-      server.send({ seq, problem: problem("unavailable") });
+      server.send({ seq: isEchoed ? seq : undefined, problem: problem("unavailable") });
     };
     await server.readyAgent();
+    expect(server.upgrades).toHaveLength(1);
     expect(server.heard[1]).toEqual({ ...server.heard[0], seq: 2, usage: expect.anything() });
   });
 

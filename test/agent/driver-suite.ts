@@ -7,7 +7,7 @@ import { SYSTEM_PATH } from "../../src/agent/launches.ts";
 import { logPath, readRing } from "../../src/agent/logs/ring.ts";
 import { IS_LINUX, isAlive, node, numberIn, scratchDir, sh, untilExists } from "./scratch.ts";
 
-export const release = (id) => ({ id, reason: "released", message: "released by its master" });
+const release = (id) => ({ id, reason: "released", message: "released by its master" });
 
 /** A driver on a fresh data directory, with short ways to use it. */
 export async function rigFor(open, dir = scratchDir(), dataDir = join(dir, "data")) {
