@@ -1,6 +1,6 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { expect, test } from "vitest";
-import { CLOSE } from "../../src/protocol/schemas/agent.ts";
+import { CLOSE } from "../../src/protocol/agent-protocol.ts";
 import { exited, LAUNCH, newCluster } from "./api.ts";
 import { trace } from "./traced-worker.ts";
 

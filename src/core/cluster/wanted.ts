@@ -63,6 +63,7 @@ function takeLaunches(
         tenant: app.record.tenant,
         count: record.count,
         resources: container.resources,
+        execution: "guaranteed",
         ports: container.portNames,
         launch: JSON.parse(text) as Launch,
         containers: [],

@@ -1,20 +1,11 @@
 /** The two messages of the agent protocol, which `docs/agent-protocol.md` explains. */
 import * as z from "zod";
+import { PROTOCOL_VERSION } from "../agent-protocol.ts";
 import { LIMITS } from "../limits.ts";
 import { Launch, Ports } from "./asks.ts";
-import { Count, Instant, ProblemReply, Resources, Usage } from "./common.ts";
+import { Count, Execution, Instant, ProblemReply, Resources, Usage } from "./common.ts";
 import { LogStream, Outcome, OutcomeReason, PortNumbers } from "./containers.ts";
 import { Machine } from "./nodes.ts";
-
-export const PROTOCOL_VERSION = 1;
-
-/** The WebSocket close codes after which an agent must not simply reconnect. */
-export const CLOSE = {
-  /** A newer socket speaks for this node. */
-  fenced: 4001,
-  /** The node was removed, or its name was enrolled again. */
-  removed: 4010,
-} as const;
 
 const Id = z.string().max(100);
 
@@ -33,6 +24,15 @@ const ContainerStatus = z.strictObject({
   ports: PortNumbers.optional(),
   finishedAt: Instant.optional(),
   outcome: Outcome.optional().describe("Given once every process of the container is gone"),
+  update: z
+    .strictObject({
+      id: Count,
+      denied: z
+        .strictObject({ code: z.enum(["memory-in-use", "not-applied"]), message: z.string().max(1000) })
+        .optional(),
+    })
+    .optional()
+    .describe("The answer to the update that the wanted set lists: it is in force, or was denied and changed nothing"),
   tails: z
     .strictObject({ stdout: Tail, stderr: Tail })
     .partial()
@@ -81,6 +81,7 @@ const LaunchOrder = z.strictObject({
   tenant: z.string(),
   count: Count.describe("Of the ask"),
   resources: Resources,
+  execution: Execution,
   ports: Ports.optional(),
   launch: Launch,
   token: z.string().optional().describe("For a managed master: its `HEDDLE_TOKEN`"),
@@ -91,12 +92,34 @@ export type LaunchOrder = z.infer<typeof LaunchOrder>;
 const StopOrder = z.strictObject({ id: Id, reason: OutcomeReason, message: z.string() });
 export type StopOrder = z.infer<typeof StopOrder>;
 
+/** Its instants are on the server's clock. The agent keeps them by its own, connected or not. */
+const Eviction = z.strictObject({
+  reason: OutcomeReason,
+  message: z.string(),
+  stopAt: Instant.describe("SIGTERM by then, even if no stop order has come"),
+  killAt: Instant.describe("SIGKILL by then, however long the launch's grace is"),
+  deadlineAt: Instant.describe("When the room must be free"),
+});
+export type Eviction = z.infer<typeof Eviction>;
+
+/** What holds for a container besides its launch. An eviction that is no longer listed is called off. */
+const Terms = z.strictObject({
+  id: Id,
+  eviction: Eviction.optional(),
+  update: z
+    .strictObject({ id: Count.describe("Rises with each update"), resources: Resources, execution: Execution })
+    .optional()
+    .describe("To apply whole or not at all, and answer"),
+});
+export type Terms = z.infer<typeof Terms>;
+
 const WantedSet = z.strictObject({
   generation: Count.describe("A set with a lower one than the agent has is ignored"),
   starting: z.array(Id).describe("To run, and no start has been heard of"),
   running: z.array(Id),
   stopping: z.array(StopOrder),
   launches: z.array(LaunchOrder).describe("For those in `starting` whose launch has not been sent before"),
+  terms: z.array(Terms).optional(),
   more: z.boolean().optional().describe("Not all launches fitted; the rest follow"),
 });
 export type WantedSet = z.infer<typeof WantedSet>;
@@ -114,6 +137,7 @@ export const Orders = z
   .strictObject({
     v: z.literal(PROTOCOL_VERSION),
     seq: Count.optional().describe("Present if this is the reply to a heartbeat that had one"),
+    now: Instant.describe("The server's clock as it sent this"),
     heartbeatMs: Count.describe("Send a heartbeat at least this often"),
     wanted: WantedSet.optional(),
     reads: z.array(LogRead).optional(),

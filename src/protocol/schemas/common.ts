@@ -48,6 +48,10 @@ export const Total = z
   .strictObject({ cpuMillis: Count, memoryMiB: Count, gpus: Count, extra: z.record(z.string(), Count).optional() })
   .meta({ id: "Total" });
 
+/** Guaranteed containers have their room to themselves. Opportunistic ones borrow room, and give way. */
+export const Execution = z.enum(["guaranteed", "opportunistic"]);
+export type Execution = z.infer<typeof Execution>;
+
 export const Usage = z.strictObject({ cpuMillis: Amount, memoryMiB: Amount }).meta({ id: "Usage" });
 export type Usage = z.infer<typeof Usage>;
 

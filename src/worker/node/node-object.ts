@@ -17,17 +17,10 @@ import {
   withLiveness,
 } from "../../core/node/liveness.ts";
 import type { Delivery, Liveness, Report } from "../../core/node/messages.ts";
+import { CLOSE, PROTOCOL_VERSION } from "../../protocol/agent-protocol.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse, toProblem } from "../../protocol/problems.ts";
-import {
-  CLOSE,
-  Heartbeat,
-  type LogChunk,
-  type LogRead,
-  type Orders,
-  PROTOCOL_VERSION,
-  type WantedSet,
-} from "../../protocol/schemas/agent.ts";
+import { Heartbeat, type LogChunk, type LogRead, type Orders, type WantedSet } from "../../protocol/schemas/agent.ts";
 import type { Usage } from "../../protocol/schemas/common.ts";
 import { type Env, type NodeCalls, SPEAKER_HEADER, type Speaker } from "../env.ts";
 import { readJson, TOO_LARGE } from "../read-json.ts";
@@ -257,11 +250,11 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     this.ctx.storage.kv.put(KEY, stored);
   }
 
-  #orders(fields: Omit<Orders, "v" | "heartbeatMs">): Orders {
-    return { v: PROTOCOL_VERSION, heartbeatMs: heartbeatMs(this.#presence), ...fields };
+  #orders(fields: Omit<Orders, "v" | "now" | "heartbeatMs">): Orders {
+    return { v: PROTOCOL_VERSION, now: Date.now(), heartbeatMs: heartbeatMs(this.#presence), ...fields };
   }
 
-  #send(socket: WebSocket, fields: Omit<Orders, "v" | "heartbeatMs">): void {
+  #send(socket: WebSocket, fields: Omit<Orders, "v" | "now" | "heartbeatMs">): void {
     if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(this.#orders(fields)));
   }
 
