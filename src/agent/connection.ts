@@ -3,8 +3,9 @@ import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
+import { CLOSE } from "../protocol/agent-protocol.ts";
 import type { Problem } from "../protocol/problems.ts";
-import type { CLOSE, Orders } from "../protocol/schemas/agent.ts";
+import type { Orders } from "../protocol/schemas/agent.ts";
 import type { Machine } from "../protocol/schemas/nodes.ts";
 import { backoffMs } from "./backoff.ts";
 import { Conversation, type Line } from "./conversation.ts";
@@ -12,8 +13,6 @@ import { type Enrolment, ServerUnavailable } from "./enrolment.ts";
 import type { Log } from "./options.ts";
 import type { Supervisor } from "./supervisor.ts";
 
-/** Importing the value would load the schemas. Its type keeps the two equal. */
-const CLOSE_CODES: typeof CLOSE = { fenced: 4001, removed: 4010 };
 const HANDSHAKE_TIMEOUT_MS = 10_000;
 
 /** How a socket ended, or why there was none. */
@@ -155,6 +154,6 @@ async function endingOfRefusal(response: IncomingMessage): Promise<Ending> {
 }
 
 function endingOfClose(code: number): Ending {
-  if (code === CLOSE_CODES.removed) return "removed";
-  return code === CLOSE_CODES.fenced ? "fenced" : { trouble: "the connection was closed" };
+  if (code === CLOSE.removed) return "removed";
+  return code === CLOSE.fenced ? "fenced" : { trouble: "the connection was closed" };
 }

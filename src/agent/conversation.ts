@@ -1,7 +1,8 @@
 /** The agent's side of the protocol on one socket: what to send, and when. */
 import { listedIn } from "../core/node/reconcile.ts";
+import { PROTOCOL_VERSION } from "../protocol/agent-protocol.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { ContainerStatus, Heartbeat, Orders, PROTOCOL_VERSION, Sample } from "../protocol/schemas/agent.ts";
+import type { ContainerStatus, Heartbeat, Orders, Sample } from "../protocol/schemas/agent.ts";
 import type { Machine } from "../protocol/schemas/nodes.ts";
 import { backoffMs } from "./backoff.ts";
 import type { ContainerRecord } from "./driver.ts";
@@ -10,8 +11,6 @@ import type { Log } from "./options.ts";
 import { mergePeaks } from "./peaks.ts";
 import type { Supervisor } from "./supervisor.ts";
 
-/** Importing the value would load the schemas. Its type keeps the two equal. */
-const VERSION: typeof PROTOCOL_VERSION = 1;
 const LEAST_PATIENCE_MS = 10_000;
 /** What was sent, and answered, but did not change the wanted set is sent again this often. */
 const REPEAT_MS = 1000;
@@ -54,11 +53,11 @@ export class Conversation {
     this.#speak(true);
   }
 
-  onOrders({ seq, heartbeatMs, wanted, reads, problem }: Orders): void {
+  onOrders({ seq, now, heartbeatMs, wanted, reads, problem }: Orders): void {
     const isSooner = heartbeatMs < this.#heartbeatMs;
     if (heartbeatMs > 0) this.#heartbeatMs = Math.min(heartbeatMs, 2 ** 31 - 1);
     // The set goes first, so that the next message is not about what this one acknowledges.
-    if (wanted !== undefined) this.#supervisor.take(wanted);
+    if (wanted !== undefined) this.#supervisor.take(wanted, now);
     for (const read of reads ?? []) this.reads.add(read);
     const answered = this.#inFlight;
     // The server cannot echo the `seq` of a message that it could not read.
@@ -128,7 +127,7 @@ export class Conversation {
     if (!isDue && !withHolding && untold.length === 0) return;
 
     const heartbeat: Heartbeat = {
-      v: this.#machine && VERSION,
+      v: this.#machine && PROTOCOL_VERSION,
       seq: ++this.#seq,
       generation: supervisor.generation,
       holding: withHolding ? supervisor.holding() : undefined,

@@ -1,8 +1,9 @@
 /** The line between the agent, which decides what runs, and a driver, which runs it. */
 import type { Held } from "../core/node/reconcile.ts";
 import type { Resources } from "../protocol/resources.ts";
-import type { Sample, StopOrder } from "../protocol/schemas/agent.ts";
+import type { Sample, StopOrder, Terms } from "../protocol/schemas/agent.ts";
 import type { Launch } from "../protocol/schemas/asks.ts";
+import type { Execution } from "../protocol/schemas/common.ts";
 import type { Outcome } from "../protocol/schemas/containers.ts";
 
 export interface User {
@@ -18,6 +19,12 @@ export interface Assignment {
   gpus?: string[];
 }
 
+/** What an update can change. */
+export interface Allotment {
+  resources: Resources;
+  execution: Execution;
+}
+
 export interface ContainerRecord extends Held, Assignment {
   readonly startedAt?: number;
   readonly finishedAt?: number;
@@ -25,10 +32,9 @@ export interface ContainerRecord extends Held, Assignment {
 }
 
 /** Containers that share a launch. */
-export interface Start {
+export interface Start extends Allotment {
   /** Its `env` is the whole environment, but for each container's own and the paths that the driver picks. */
   launch: Launch;
-  resources: Resources;
   maxProcesses: number;
   /** The agent's own, if absent. */
   user?: User;
@@ -42,6 +48,10 @@ export interface Changes {
   start: Start[];
   /** An id that it does not hold finishes at once, for the reason given. */
   stop: StopOrder[];
+  /** They replace a live container's terms, after `start` and `stop`. */
+  terms: Terms[];
+  /** How far this machine's clock is ahead of the one that the instants in `terms` go by. */
+  clockLeadMs: number;
   /** Only finished containers can be forgotten. */
   forget: string[];
 }

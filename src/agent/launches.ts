@@ -69,7 +69,7 @@ function assigner(live: ContainerRecord[], site: Site): (order: LaunchOrder) => 
   };
 }
 
-function sharedPart({ app, tenant, count, resources, launch, token }: LaunchOrder, site: Site): Start {
+function sharedPart({ app, tenant, count, resources, execution, launch, token }: LaunchOrder, site: Site): Start {
   const { user, name, home } = site.accountOf(tenant);
   const env = {
     PATH: SYSTEM_PATH,
@@ -85,7 +85,7 @@ function sharedPart({ app, tenant, count, resources, launch, token }: LaunchOrde
     HEDDLE_ADDRESS: site.address,
     ...(token !== undefined && { HEDDLE_TOKEN: token, HEDDLE_URL: site.url, HEDDLE_CLUSTER: site.cluster }),
   };
-  return { launch: { ...launch, env }, resources, maxProcesses: MAX_PROCESSES, user, containers: [] };
+  return { launch: { ...launch, env }, resources, execution, maxProcesses: MAX_PROCESSES, user, containers: [] };
 }
 
 function ownEnvironment(id: string, index: number, { ports = {}, gpus = [] }: Assignment): Record<string, string> {

@@ -6,6 +6,7 @@ import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { changesEviction } from "../core/node/reconcile.ts";
 import type { Sample } from "../protocol/schemas/agent.ts";
 import { checkFormat, type Layout } from "./data-directory.ts";
 import type { Changes, ContainerRecord, Driver, DriverEvents } from "./driver.ts";
@@ -53,6 +54,11 @@ class ProcessDriver extends EventEmitter<DriverEvents> implements Driver {
     }
     for (const stop of changes.stop) {
       this.containers.set(stop.id, { id: stop.id, state: "accepted", stop, ...this.containers.get(stop.id) });
+    }
+    // Otherwise an eviction that is called off before the keeper has confirmed it would not be seen to differ.
+    for (const { id, eviction } of changes.terms) {
+      const record = this.containers.get(id);
+      if (record !== undefined && changesEviction(record, eviction)) this.containers.set(id, { ...record, eviction });
     }
     if (this.#socket?.writable) send(this.#socket, changes);
   }

@@ -17,6 +17,8 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
   hasStrays = false;
   lacksLaunches = false;
   readonly #site: Site;
+  /** As of the wanted set's arrival. Its time in transit counts too, so no deadline comes early. */
+  #clockLeadMs = 0;
 
   constructor(driver: Driver, logs: LogStore, site: Site) {
     super();
@@ -30,9 +32,10 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
     return this.wanted?.generation ?? this.driver.generation;
   }
 
-  take(wanted: WantedSet): void {
+  take(wanted: WantedSet, sentAt: number): void {
     if (!isCurrent(wanted, this.generation)) return;
     this.wanted = wanted;
+    this.#clockLeadMs = Date.now() - sentAt;
     this.emit("wanted");
     this.#reconcile();
   }
@@ -74,13 +77,14 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
   #carryOut(wanted: WantedSet): void {
     const { containers } = this.driver;
     const { generation } = wanted;
-    const { forget, ...plan } = reconcile(wanted, containers);
+    const { terms, forget, ...plan } = reconcile(wanted, containers);
     const { start, refused } = prepare(plan.start, containers.values(), this.#site);
     const stop = [...plan.stop, ...refused];
     this.hasStrays = plan.hasStrays;
     this.lacksLaunches = plan.lacksLaunches;
-    if (start.length + stop.length + forget.length === 0 && generation === this.driver.generation) return;
-    this.driver.apply({ generation, start, stop, forget });
+    const isSettled = [start, stop, terms, forget].every(({ length }) => length === 0);
+    if (isSettled && generation === this.driver.generation) return;
+    this.driver.apply({ generation, start, stop, terms, clockLeadMs: this.#clockLeadMs, forget });
     this.logs.retire(forget);
   }
 

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { layoutOf } from "../../src/agent/data-directory.ts";
 import { SYSTEM_PATH } from "../../src/agent/launches.ts";
 import { logPath, readRing } from "../../src/agent/logs/ring.ts";
-import { IS_LINUX, isAlive, node, numberIn, scratchDir, sh, untilExists } from "./scratch.ts";
+import { eviction, IS_LINUX, isAlive, node, numberIn, scratchDir, sh, untilExists } from "./scratch.ts";
 
 const release = (id) => ({ id, reason: "released", message: "released by its master" });
 
@@ -16,11 +16,17 @@ export async function rigFor(open, dir = scratchDir(), dataDir = join(dir, "data
     dir,
     layout,
     driver: await open(layout),
-    apply: (changes) => rig.driver.apply({ generation: 1, start: [], stop: [], forget: [], ...changes }),
-    start(id, command, { memoryMiB = 512, maxProcesses = 100, user, env, ...launch } = {}) {
+    apply: (changes) =>
+      rig.driver.apply({ generation: 1, start: [], stop: [], terms: [], clockLeadMs: 0, forget: [], ...changes }),
+    start(id, command, options = {}) {
+      const { cpuMillis = 1000, memoryMiB = 512, execution = "guaranteed", maxProcesses = 100, ...rest } = options;
+      const { user, env, terms, ...launch } = rest;
       const shared = { launch: { command, env: { PATH: SYSTEM_PATH, ...env }, ...launch }, maxProcesses, user };
-      const resources = { cpuMillis: 1000, memoryMiB, gpus: 0 };
-      rig.apply({ start: [{ ...shared, resources, containers: [{ id, env: {} }] }] });
+      const resources = { cpuMillis, memoryMiB, gpus: 0 };
+      rig.apply({
+        start: [{ ...shared, resources, execution, containers: [{ id, env: {} }] }],
+        terms: terms ? [{ id, ...terms }] : [],
+      });
     },
     async outcome(id) {
       await expect.poll(() => rig.driver.containers.get(id)?.state).toBe("finished");
@@ -32,6 +38,7 @@ export async function rigFor(open, dir = scratchDir(), dataDir = join(dir, "data
     },
     output: (id, stream = "stdout") => readRing(logPath(layout.logs, id, stream), 0, 1 << 24).data.toString(),
     printed: (id, text) => expect.poll(() => rig.output(id)).toContain(text),
+    status: (id) => JSON.parse(readFileSync(`${rig.driver.containers.get(id).dir}.json`, "utf8")),
     usage: (id) => rig.driver.sample.containers.find((usage) => usage.id === id),
     async reopen(meanwhile?) {
       await rig.driver.close();
@@ -174,6 +181,68 @@ export function describeDriver(open) {
         await rig.run(`c-${round}`, sh("setsid sleep 600 > /dev/null 2>&1 & echo $!"));
         expect(isAlive(Number(rig.output(`c-${round}`)))).toBe(false);
       }
+    });
+  });
+
+  describe("evictions", () => {
+    const HOUR_MS = 3_600_000;
+    const stubborn = (rig) => sh(`trap 'echo term' TERM; echo $$ > ${rig.dir}/pid; while :; do sleep 0.02; done`);
+    const evict = (rig, id, ...inMs) => rig.apply({ terms: [{ id, eviction: eviction(Date.now(), ...inMs) }] });
+
+    test("SIGTERM and SIGKILL come at their times with no driver attached, whatever the grace", async () => {
+      const rig = await rigFor(open);
+      rig.start("a", stubborn(rig), { stopGraceMs: HOUR_MS });
+      const pid = await numberIn(`${rig.dir}/pid`);
+      const given = eviction(Date.now(), 200, 1500);
+      rig.apply({ terms: [{ id: "a", eviction: given }] });
+      await rig.reopen(async () => {
+        await rig.printed("a", "term");
+        expect(Date.now()).toBeGreaterThanOrEqual(given.stopAt);
+        await expect.poll(() => isAlive(pid)).toBe(false);
+      });
+      expect(await rig.outcome("a")).toEqual({ reason: "preempted", message: given.message, signal: "SIGKILL" });
+      expect(rig.driver.containers.get("a").finishedAt).toBeGreaterThanOrEqual(given.killAt);
+    });
+
+    test("one cuts the grace of a stop that is under way, whose reason stands", async () => {
+      const rig = await rigFor(open);
+      rig.start("a", stubborn(rig), { stopGraceMs: HOUR_MS });
+      await numberIn(`${rig.dir}/pid`);
+      rig.apply({ stop: [release("a")] });
+      await rig.printed("a", "term");
+      evict(rig, "a", 0, 50);
+      expect(await rig.outcome("a")).toMatchObject({ reason: "released", signal: "SIGKILL" });
+      expect(rig.output("a")).toBe("term\n");
+    });
+
+    test("one that is called off spares the container, unless it has been signalled", async () => {
+      const rig = await rigFor(open);
+      rig.start("spared", sh("echo up; sleep 600"));
+      rig.start("late", stubborn(rig), { stopGraceMs: HOUR_MS });
+      await Promise.all([numberIn(`${rig.dir}/pid`), rig.printed("spared", "up")]);
+      evict(rig, "spared", 1000, 1000);
+      rig.apply({ terms: [{ id: "spared" }] });
+      evict(rig, "late", 0, 1500);
+      rig.apply({ terms: [{ id: "late" }] });
+      evict(rig, "late", HOUR_MS, HOUR_MS);
+      expect(await rig.outcome("late")).toMatchObject({ reason: "preempted", signal: "SIGKILL" });
+      expect(rig.driver.containers.get("spared").stop).toBeUndefined();
+    });
+
+    test("the status file shows one from the start and while it holds, however far off it is", async () => {
+      const rig = await rigFor(open);
+      const given = eviction(Date.now(), 1000 * HOUR_MS, 1001 * HOUR_MS);
+      rig.start("a", sh('cat "$HEDDLE_STATUS_FILE"; sleep 600'), { terms: { eviction: given } });
+      await rig.printed("a", `"deadlineAt":${given.deadlineAt},"evictionReason":"preempted"}`);
+      await rig.reopen();
+      rig.apply({ terms: [{ id: "a" }] });
+      await expect.poll(() => Object.keys(rig.status("a"))).toEqual(["container", "resources", "execution"]);
+    });
+
+    test("a container whose eviction is due when its launch arrives never runs", async () => {
+      const rig = await rigFor(open);
+      const outcome = await rig.run("a", ["true"], { terms: { eviction: eviction(Date.now(), 0, HOUR_MS) } });
+      expect([outcome.reason, rig.driver.containers.get("a").startedAt]).toEqual(["preempted", undefined]);
     });
   });
 

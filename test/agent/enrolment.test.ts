@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { CLOSE } from "../../src/protocol/schemas/agent.ts";
+import { CLOSE } from "../../src/protocol/agent-protocol.ts";
 import { MockServer } from "./mock-server.ts";
 import { isAlive, numberIn, sh } from "./scratch.ts";
 

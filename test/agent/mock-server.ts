@@ -6,9 +6,10 @@ import { json } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
 import { WebSocketServer } from "ws";
 import { startAgent } from "../../src/agent/index.ts";
+import { CLOSE } from "../../src/protocol/agent-protocol.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { refuse, toProblem } from "../../src/protocol/problems.ts";
-import { CLOSE, Heartbeat } from "../../src/protocol/schemas/agent.ts";
+import { Heartbeat } from "../../src/protocol/schemas/agent.ts";
 import { Enrolment } from "../../src/protocol/schemas/nodes.ts";
 import { scratchDir } from "./scratch.ts";
 
@@ -35,6 +36,10 @@ export class MockServer {
   socket;
   generation = 0;
   wanted = new Map();
+  /** By container. */
+  terms = new Map();
+  /** How far this server's clock is ahead of the machine's. */
+  clockLeadMs = 0;
   agents = [];
   #faults = [];
   #http = createServer((request, response) => this.#onRequest(request, response));
@@ -75,6 +80,7 @@ export class MockServer {
         tenant: "default",
         count: [ids].flat().length,
         resources,
+        execution: "guaranteed",
         launch: { command, ...launch },
       };
       this.wanted.set(id, { order: { ...shared, ...fields, containers: [{ id, index }] } });
@@ -84,6 +90,15 @@ export class MockServer {
 
   release(id) {
     this.wanted.set(id, { stop: { id, reason: "released", message: "released" } });
+    this.push();
+  }
+
+  now() {
+    return Date.now() + this.clockLeadMs;
+  }
+
+  setTerms(id, terms) {
+    this.terms.set(id, { id, ...terms });
     this.push();
   }
 
@@ -100,17 +115,18 @@ export class MockServer {
       running: ids(({ running }) => running),
       stopping: all("stop"),
     };
-    return { generation: this.generation, ...lists, launches: all("order") };
+    return { generation: this.generation, ...lists, launches: all("order"), terms: [...this.terms.values()] };
   }
 
   send(orders) {
-    this.socket?.send(JSON.stringify({ v: 1, heartbeatMs: this.heartbeatMs, ...orders }));
+    this.socket?.send(JSON.stringify({ v: 1, now: this.now(), heartbeatMs: this.heartbeatMs, ...orders }));
   }
 
   answer({ seq, holding, containers = [] }) {
     for (const status of containers) {
       if (status.startedAt) this.started.set(status.id, status);
       if (status.outcome) this.outcomes.set(status.id, status);
+      if (status.outcome) this.terms.delete(status.id);
       if (status.outcome) this.wanted.delete(status.id);
       else if (this.wanted.get(status.id)?.order) this.wanted.set(status.id, { running: true });
       this.generation += 1;

@@ -34,3 +34,8 @@ export async function numberIn(path) {
 export const sh = (script, ...args) => ["sh", "-c", script, ...args];
 export const node = (script) => [process.execPath, "-e", script];
 export const untilExists = (path) => `until [ -e '${path}' ]; do sleep 0.02; done`;
+
+export function eviction(now, stopInMs, killInMs) {
+  const instants = { stopAt: now + stopInMs, killAt: now + killInMs, deadlineAt: now + killInMs + 100 };
+  return { reason: "preempted", message: "another queue needs the room", ...instants };
+}

@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import type { Launch } from "../../protocol/schemas/asks.ts";
 import { fileNameOf, ifPresent, type Layout } from "../data-directory.ts";
 import type { Start, User } from "../driver.ts";
+import { statusFileOf } from "./status-files.ts";
 
 /** Tenants may pass through, but not list. */
 const PASSABLE = 0o711;
@@ -16,10 +17,6 @@ const OUTSIDE_PREFIX = "/var/lib/heddle-work-";
 
 const REMOVALS_AT_ONCE = 200;
 const REMOVAL_DELAY_MS = 50;
-
-export function statusFileOf(dir: string): string {
-  return `${dir}.json`;
-}
 
 export class Directories {
   readonly #inside: string;
@@ -48,16 +45,11 @@ export class Directories {
     return join(root, `${fileNameOf(id)}-${randomBytes(4).toString("hex")}`);
   }
 
-  make(dir: string, id: string, { launch, resources, user }: Start): void {
+  make(dir: string, { launch, user }: Start): void {
     fs.mkdirSync(dir, 0o700);
     if (launch.files !== undefined) writeFiles(dir, launch.files, user);
-    const status = statusFileOf(dir);
-    fs.writeFileSync(status, JSON.stringify({ container: id, resources, execution: "guaranteed" }), { mode: 0o400 });
-    if (user === undefined) return;
-    fs.chownSync(status, 0, user.gid);
-    fs.chmodSync(status, 0o440);
     // Last, so that the tenant cannot plant a link in it while root still writes there.
-    fs.chownSync(dir, user.uid, user.gid);
+    if (user !== undefined) fs.chownSync(dir, user.uid, user.gid);
   }
 
   remove(dir: string): void {

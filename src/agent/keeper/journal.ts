@@ -1,13 +1,16 @@
 /** The records on disk: a line with the format and all of them, then a line for each batch of changes. */
 import { appendFileSync, closeSync, fdatasyncSync, openSync, readFileSync } from "node:fs";
 import { checkFormat, FORMAT, ifPresent, replaceFile } from "../data-directory.ts";
-import type { ContainerRecord, User } from "../driver.ts";
+import type { Allotment, ContainerRecord, User } from "../driver.ts";
 import { parseLine } from "./messages.ts";
 import type { ProcessIdentity } from "./process-table.ts";
 
 const COMPACT_AFTER_BYTES = 4 * 1024 * 1024;
 
 export interface StoredRecord extends ContainerRecord {
+  readonly allotment?: Allotment;
+  /** Added to the instants of `eviction`, it gives them by this machine's clock. */
+  readonly clockLeadMs?: number;
   /** These three are how a later keeper would find the container's processes. */
   readonly dir?: string;
   readonly user?: User;

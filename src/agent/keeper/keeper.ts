@@ -3,10 +3,12 @@
  * on while the agent is restarted.
  */
 import { join } from "node:path";
-import type { StopOrder } from "../../protocol/schemas/agent.ts";
+import { changesEviction } from "../../core/node/reconcile.ts";
+import type { StopOrder, Terms } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { codeOf, FORMAT, type Layout } from "../data-directory.ts";
 import type { Changes, Start } from "../driver.ts";
+import { Alarms } from "./alarms.ts";
 import { Directories } from "./directories.ts";
 import { Journal, type StoredRecord } from "./journal.ts";
 import { Launcher, type Pending } from "./launcher.ts";
@@ -14,6 +16,7 @@ import type { Greeting, Update } from "./messages.ts";
 import { Meter } from "./meter.ts";
 import type { ProcessTable } from "./process-table.ts";
 import { Run } from "./run.ts";
+import { writeStatus } from "./status-files.ts";
 import { Trees } from "./trees.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
@@ -31,11 +34,14 @@ export class Keeper {
   readonly #trees: Trees;
   readonly #meter: Meter;
   readonly #publish: (update: Update) => void;
+  readonly #alarms = new Alarms((id) => this.#keepDeadlines(id));
   readonly #queue = new Map<string, Pending>();
   readonly #runs = new Map<string, Run>();
   readonly #stops = new Map<Run, StopOrder>();
   readonly #changed = new Set<string>();
   readonly #withOutput = new Set<string>();
+  /** Runs whose status file is behind their record. */
+  readonly #outdated = new Set<string>();
   /** Runs that are new or doomed, and so need a look before the next sample. */
   readonly #watched = new Set<Run>();
   #isStepDue = false;
@@ -75,11 +81,12 @@ export class Keeper {
     return { format: FORMAT, generation, records: [...records.values()], sample: this.#meter.latest };
   }
 
-  apply({ generation, start, stop, forget }: Changes): void {
+  apply({ generation, start, stop, terms, clockLeadMs, forget }: Changes): void {
     this.#journal.generation = generation;
     for (const id of forget) if (this.#journal.records.get(id)?.state === "finished") this.#journal.forget(id);
     if (start.length > 0) this.#accept(start);
     for (const order of stop) this.#stop(order);
+    for (const own of terms) this.#setEviction(own, clockLeadMs);
     this.#save();
     this.#wake();
   }
@@ -108,7 +115,8 @@ export class Keeper {
     try {
       for (const { id, env, ports, gpus, start } of fresh.values()) {
         const dir = this.#directories.pick(id, start.user);
-        this.#journal.put({ id, state: "accepted", ports, gpus, dir, user: start.user });
+        const allotment = { resources: start.resources, execution: start.execution };
+        this.#journal.put({ id, state: "accepted", ports, gpus, allotment, dir, user: start.user });
         this.#queue.set(id, { id, dir, env, start });
       }
       this.#journal.commit();
@@ -128,14 +136,41 @@ export class Keeper {
     } else {
       this.#amend(id, { stop: order });
       this.#stops.set(run, order);
+      this.#wake();
     }
+  }
+
+  #setEviction({ id, eviction }: Terms, clockLeadMs: number): void {
+    const record = this.#journal.records.get(id);
+    if (record === undefined || record.state === "finished" || !changesEviction(record, eviction)) return;
+    this.#amend(id, { eviction, clockLeadMs });
+    this.#outdated.add(id);
+    this.#keepDeadlines(id);
+  }
+
+  /** Does what is due, and sets the alarm for what is not. */
+  #keepDeadlines(id: string): void {
+    this.#alarms.clear(id);
+    const { eviction, clockLeadMs = 0 } = this.#journal.records.get(id) ?? {};
+    if (eviction === undefined) return;
+    const killAt = eviction.killAt + clockLeadMs;
+    const stopAt = Math.min(eviction.stopAt + clockLeadMs, killAt);
+    const now = Date.now();
+    if (now < killAt) this.#alarms.set(id, now < stopAt ? stopAt : killAt);
+    if (now >= stopAt) this.#stop({ id, reason: eviction.reason, message: eviction.message });
+    const run = this.#runs.get(id);
+    if (now < killAt || run === undefined) return;
+    run.endGrace();
+    this.#watch(run);
   }
 
   #launch(pending: Pending): void {
     const { id, dir, start } = pending;
     this.#queue.delete(id);
+    const record = this.#journal.records.get(id);
+    if (record === undefined) return;
     const startedAt = Date.now();
-    const launched = this.#launcher.launch(pending, (message) =>
+    const launched = this.#launcher.launch(pending, record, (message) =>
       this.#finish(id, { reason: "launch-failed", message }),
     );
     if (launched === undefined) return;
@@ -161,6 +196,7 @@ export class Keeper {
     this.#journal.put({ id, state: "finished", startedAt, ports, stop, finishedAt, outcome });
     this.#changed.add(id);
     this.#queue.delete(id);
+    this.#alarms.clear(id);
     if (dir !== undefined) this.#directories.remove(dir);
     this.#wake();
   }
@@ -187,6 +223,7 @@ export class Keeper {
   }
 
   #step(): void {
+    this.#writeStatuses();
     for (const pending of this.#queue.values().take(LAUNCHES_PER_STEP)) this.#launch(pending);
     if (this.#queue.size > 0) this.#wake();
     if (this.#watched.size > 0 || this.#stops.size > 0) this.#tend();
@@ -196,6 +233,18 @@ export class Keeper {
     this.#publish({ records: records.length > 0 ? records : undefined, output: [...this.#withOutput] });
     this.#changed.clear();
     this.#withOutput.clear();
+  }
+
+  #writeStatuses(): void {
+    for (const id of this.#outdated) {
+      const record = this.#journal.records.get(id);
+      try {
+        if (record?.state === "running") writeStatus(record);
+        this.#outdated.delete(id);
+      } catch {
+        // A full disk must not hold up the change itself. Each sample tries again.
+      }
+    }
   }
 
   #tend(): void {
@@ -236,6 +285,7 @@ export class Keeper {
     this.#publish({ sample: this.#meter.measure(runs) });
     for (const run of runs) if (run.isDoomed) this.#watch(run);
     if (!this.#isSaved) this.#save();
+    this.#writeStatuses();
     setTimeout(() => this.#tick(), Math.max(SAMPLE_EVERY_MS, (performance.now() - beganMs) / SAMPLING_SHARE));
   }
 

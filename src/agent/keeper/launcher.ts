@@ -6,10 +6,12 @@ import type { Readable } from "node:stream";
 import { codeOf, type Layout } from "../data-directory.ts";
 import type { Start } from "../driver.ts";
 import { logPath, RingWriter, STREAMS } from "../logs/ring.ts";
-import { type Directories, statusFileOf } from "./directories.ts";
+import type { Directories } from "./directories.ts";
+import type { StoredRecord } from "./journal.ts";
 import { type Pipe, Pipes } from "./pipes.ts";
 import { MARKER } from "./process-table.ts";
 import { explain, LaunchFailure, type Program, spawnProgram } from "./spawn.ts";
+import { statusFileOf, writeStatus } from "./status-files.ts";
 
 export interface Pending {
   id: string;
@@ -38,12 +40,12 @@ export class Launcher {
   }
 
   /** If no process could be started, gives nothing, and calls `onFailure` now or soon. */
-  launch(pending: Pending, onFailure: (message: string) => void): Launched | undefined {
+  launch(pending: Pending, record: StoredRecord, onFailure: (message: string) => void): Launched | undefined {
     const program = programOf(pending);
     const fail = (error: unknown): void => onFailure(explain(program, error));
     const pipes: Pipe[] = [];
     try {
-      this.#prepare(pending, pipes);
+      this.#prepare(pending, record, pipes);
       const child = spawnProgram(
         program,
         STREAMS.map((_, index) => pipes[index]?.writer ?? "pipe"),
@@ -68,9 +70,10 @@ export class Launcher {
     return undefined;
   }
 
-  #prepare({ id, dir, start }: Pending, pipes: Pipe[]): void {
+  #prepare({ dir, start }: Pending, record: StoredRecord, pipes: Pipe[]): void {
     try {
-      this.#directories.make(dir, id, start);
+      this.#directories.make(dir, start);
+      writeStatus(record);
       if (this.#pipes !== undefined) for (const _ of STREAMS) pipes.push(this.#pipes.open(start.user));
     } catch (error) {
       throw new LaunchFailure(`cannot set up the container's directory and files (${codeOf(error) ?? "error"})`);

@@ -28,6 +28,7 @@ export class Run {
   #exitedAtMs = 0;
   #killTimer: NodeJS.Timeout | undefined;
   #isDoomed = false;
+  #hasGrace = true;
 
   constructor(id: string, tree: Tree, output: Readable[], bounds?: Bounds) {
     this.id = id;
@@ -47,10 +48,17 @@ export class Run {
     if (this.#isDoomed || leader === undefined || !members.has(leader)) return;
     this.#verdict = { reason, message };
     signal(-leader, "SIGTERM");
+    this.#isDoomed = !this.#hasGrace;
     this.#killTimer = setTimeout(() => {
-      this.#isDoomed = true;
+      this.endGrace();
       onGraceOver();
     }, this.bounds?.stopGraceMs);
+  }
+
+  /** Of the stop that is under way, or about to be. */
+  endGrace(): void {
+    this.#hasGrace = false;
+    this.#isDoomed ||= this.#verdict !== undefined;
   }
 
   doom(verdict: Verdict): void {

@@ -1,5 +1,7 @@
 /** What a machine must do, and say, to close the gap between the set it should hold and the one it does. */
-import type { LaunchOrder, StopOrder, WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Eviction, LaunchOrder, StopOrder, Terms, WantedSet } from "../../protocol/schemas/agent.ts";
+
+const EVICTION_FIELDS = ["reason", "message", "stopAt", "killAt", "deadlineAt"] as const;
 
 export interface Held {
   readonly id: string;
@@ -7,12 +9,16 @@ export interface Held {
   readonly state: "accepted" | "running" | "finished";
   /** The order that it is already being stopped by. */
   readonly stop?: StopOrder;
+  /** The one in force, as the server gave it. */
+  readonly eviction?: Eviction;
 }
 
 export interface Plan {
   start: LaunchOrder[];
   /** One that is not held has no process to signal, and simply finishes for the reason given. */
   stop: StopOrder[];
+  /** All the terms of each live or starting container for which they call for something. */
+  terms: Terms[];
   /** Finished, and no longer listed: the outcome is acknowledged. */
   forget: string[];
   /** Some live container is not listed, which happens when the node was declared lost. */
@@ -50,6 +56,7 @@ export function reconcile(wanted: WantedSet, held: ReadonlyMap<string, Held>): P
   return {
     start,
     stop,
+    terms: termsToApply(wanted, held, start),
     forget: unlisted.filter(({ state }) => state === "finished").map(({ id }) => id),
     hasStrays: strays.length > 0,
     lacksLaunches: unstarted.size > 0 && !wanted.more,
@@ -66,6 +73,25 @@ export function news<T extends Held>(wanted: WantedSet | undefined, held: Readon
   return all.filter(({ id, state }) =>
     state === "finished" ? listed.has(id) : state === "running" && starting.has(id),
   );
+}
+
+/** Once a container has been told to stop, its end can be brought forward, but neither put off nor called off. */
+export function changesEviction({ stop, eviction }: Held, given: Eviction | undefined): boolean {
+  if (stop === undefined) return EVICTION_FIELDS.some((field) => given?.[field] !== eviction?.[field]);
+  return given !== undefined && (eviction === undefined || given.killAt < eviction.killAt);
+}
+
+function termsToApply(wanted: WantedSet, held: ReadonlyMap<string, Held>, start: LaunchOrder[]): Terms[] {
+  const listed = termsIn(wanted);
+  const fresh = start.flatMap(({ containers }) => containers.map(({ id }): Held => ({ id, state: "accepted" })));
+  return [...held.values(), ...fresh].flatMap((container) => {
+    const terms = listed.get(container.id) ?? { id: container.id };
+    return container.state !== "finished" && changesEviction(container, terms.eviction) ? [terms] : [];
+  });
+}
+
+function termsIn({ terms = [] }: WantedSet): Map<string, Terms> {
+  return new Map(terms.map((own) => [own.id, own]));
 }
 
 function needsStop(container: Held | undefined): boolean {

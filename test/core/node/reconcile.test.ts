@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { isCurrent, news, reconcile } from "../../../src/core/node/reconcile.ts";
 
-const NOTHING_TO_DO = { start: [], stop: [], forget: [], hasStrays: false, lacksLaunches: false };
+const NOTHING_TO_DO = { start: [], stop: [], terms: [], forget: [], hasStrays: false, lacksLaunches: false };
 
 const wanted = (fields = {}) => ({ generation: 5, starting: [], running: [], stopping: [], launches: [], ...fields });
 const held = (states, stop?) => new Map(Object.entries(states).map(([id, state]) => [id, { id, state, stop }]));
@@ -54,7 +54,28 @@ test("a stray is stopped and never reported", () => {
   expect(news(undefined, held({ a: "finished" }, plan.stop[0]))).toEqual([]);
 });
 
-test("once a plan is carried out, the same set calls for nothing more", () => {
+test("an eviction is passed on when it is new, changed or called off, also together with the launch", () => {
+  const eviction = { reason: "preempted", message: "", stopAt: 1, killAt: 2, deadlineAt: 3 };
+  const containers = held({ fresh: "running", done: "finished" });
+  for (const id of ["same", "moved", "spared"]) containers.set(id, { id, state: "running", eviction });
+  const terms = ["fresh", "done", "same", "launched", "unknown"].map((id) => ({ id, eviction: { ...eviction } }));
+  terms.push({ id: "moved", eviction: { ...eviction, stopAt: 0 } });
+  const set = wanted({
+    running: [...containers.keys()],
+    starting: ["launched"],
+    launches: [launch("launched")],
+    terms,
+  });
+  expect(ids(reconcile(set, containers).terms)).toEqual(["fresh", "moved", "spared", "launched"]);
+});
+
+test("the end of a container that is being stopped can only be brought forward", () => {
+  const containers = new Map([["a", { id: "a", state: "running", stop: release("a"), eviction: { killAt: 5 } }]]);
+  const changes = (eviction) => reconcile(wanted({ running: ["a"], terms: [{ id: "a", eviction }] }), containers).terms;
+  expect([undefined, { killAt: 6 }, { killAt: 4 }].map((eviction) => changes(eviction).length)).toEqual([0, 0, 1]);
+});
+
+test("once a plan is carried out, the same set calls for nothing more", async () => {
   const place = fc.constantFrom("starting", "running", "stopping", "unlisted");
   const state = fc.constantFrom("accepted", "running", "finished", undefined);
   const property = fc.property(fc.array(fc.record({ place, state })), (drawn) => {
@@ -73,5 +94,5 @@ test("once a plan is carried out, the same set calls for nothing more", () => {
     for (const id of forget) containers.delete(id);
     expect(reconcile(set, containers)).toMatchObject({ start: [], stop: [], forget: [], lacksLaunches: false });
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
