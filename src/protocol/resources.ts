@@ -14,7 +14,7 @@ export const NOTHING: Resources = { cpuMillis: 0, memoryMiB: 0, gpus: 0 };
 export const DEFAULT_SIZE: Resources = { cpuMillis: 1000, memoryMiB: 1024, gpus: 0 };
 
 /** Users choose the names, so one such as `constructor` must not find what every object inherits. */
-function extraAmount({ extra }: Resources, name: string): number {
+export function extraAmount({ extra }: Resources, name: string): number {
   return extra !== undefined && Object.hasOwn(extra, name) ? (extra[name] ?? 0) : 0;
 }
 
