@@ -1,6 +1,6 @@
 /** The API's objects in words. */
 import type { App, Container, Event, Outcome } from "../client/index.ts";
-import { formatCpu, formatMemory, formatResources } from "../protocol/units.ts";
+import { formatCpu, formatDuration, formatMemory, formatResources } from "../protocol/units.ts";
 import { ago, fields, table } from "./terminal.ts";
 
 export function describeOutcome({ reason, message }: Outcome): string {
@@ -24,9 +24,12 @@ export function describeEvent(event: Event): string {
   switch (event.type) {
     case "container.allocated":
     case "container.started":
+    case "container.spared":
       return `${nameContainer(event.container)} on ${event.container.node}`;
     case "container.finished":
       return `${nameContainer(event.container)} ${event.container.outcome && describeOutcome(event.container.outcome)}`;
+    case "container.preempting":
+      return `${nameContainer(event.container)} is to be ${event.reason} within ${formatDuration(event.deadlineAt - event.at)}`;
     case "request.rejected":
       return `${event.item} ${event.code}: ${event.message}`;
     case "node.changed":

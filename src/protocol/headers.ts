@@ -4,4 +4,6 @@ export const LOG_HEADERS = {
   offset: "Heddle-Log-Offset",
   /** The stream's final size. Present only if the container had ended when the reply began. */
   end: "Heddle-Log-End",
+  /** Present if the machine does not answer and only the kept tail is sent. The rest may be readable later. */
+  fallback: "Heddle-Log-Fallback",
 } as const;

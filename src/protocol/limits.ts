@@ -9,7 +9,10 @@ export const LIMITS = {
   /** Asks of live applications, whether or not they still wait. */
   asks: 50_000,
   asksPerApp: 10_000,
-  tenants: 1_000,
+  /** Those that take work: a tenant without queues is one. */
+  queues: 1_000,
+  /** Levels of queues below a tenant. */
+  queueDepth: 4,
   tokens: 10_000,
   containersPerAsk: 1_000_000,
   launchBytes: 256 * KiB,

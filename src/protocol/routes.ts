@@ -15,10 +15,12 @@ import {
 } from "./schemas/apps.ts";
 import { ClusterTotals } from "./schemas/cluster.ts";
 import { pageFields, pageOf } from "./schemas/common.ts";
-import { Config } from "./schemas/config.ts";
+import { Config, ConfigQuery } from "./schemas/config.ts";
 import { Container, ContainersQuery, LogsQuery } from "./schemas/containers.ts";
 import { EventsQuery, EventsReply } from "./schemas/events.ts";
+import { Explanation } from "./schemas/explain.ts";
 import { Enrolment, Node, NodesQuery } from "./schemas/nodes.ts";
+import { Queue } from "./schemas/queues.ts";
 import { Identity, Issued, type Role, Token, TokenRequest } from "./schemas/tokens.ts";
 
 export interface Route {
@@ -44,7 +46,7 @@ export const ROUTES = {
   getCluster: { method: "GET", path: "", summary: "Read the cluster's totals", roles: ["admin", "viewer", "tenant"], reply: ClusterTotals },
   whoami: { method: "GET", path: "/whoami", summary: "Describe the calling token", roles: ["admin", "viewer", "tenant", "join"], reply: Identity },
   getConfig: { method: "GET", path: "/config", summary: "Read the configuration as it was written", roles: ADMIN, reply: Config },
-  putConfig: { method: "PUT", path: "/config", summary: "Replace the configuration", roles: ADMIN, body: Config, reply: Config },
+  putConfig: { method: "PUT", path: "/config", summary: "Replace the configuration", roles: ADMIN, query: ConfigQuery, body: Config, reply: Config },
 
   createToken: { method: "POST", path: "/tokens", summary: "Create a token", roles: ADMIN, body: TokenRequest, creates: true, reply: Issued },
   listTokens: { method: "GET", path: "/tokens", summary: "List tokens", roles: ADMIN, query: z.strictObject(pageFields), reply: pageOf(Token) },
@@ -58,6 +60,9 @@ export const ROUTES = {
   allocate: { method: "POST", path: "/apps/{id}/allocate", summary: "Ask for, start and release containers, and read events", roles: OWNERS_AND_MASTER, body: AllocateRequest, reply: AllocateReply },
   finishApp: { method: "POST", path: "/apps/{id}/finish", summary: "Finish an application and stop what is left", roles: OWNERS_AND_MASTER, body: FinishRequest, reply: App },
   readEvents: { method: "GET", path: "/apps/{id}/events", summary: "Read an application's events", roles: OWNERS_AND_MASTER, query: EventsQuery, reply: EventsReply },
+  explainApp: { method: "GET", path: "/apps/{id}/explain", summary: "Say why each ask of an application waits", roles: OWNERS_AND_MASTER, reply: Explanation },
+
+  listQueues: { method: "GET", path: "/queues", summary: "List the queues, each before its children", roles: ["admin", "viewer", "tenant"], reply: pageOf(Queue) },
 
   listContainers: { method: "GET", path: "/containers", summary: "List live and finished containers, oldest first", roles: OWNERS_AND_MASTER, query: ContainersQuery, reply: pageOf(Container) },
   getContainer: { method: "GET", path: "/containers/{id}", summary: "Read a container and its usage", roles: OWNERS_AND_MASTER, reply: Container },

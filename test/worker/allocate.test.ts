@@ -95,11 +95,12 @@ test("finishing can be repeated, and a finished application answers polls at onc
   expect(await master.refusal(`POST /apps/${master.app}/allocate`, { after: 2 })).toBe("400 invalid-request");
 });
 
-test("an application has at most 100 open polls", async () => {
+test("an application has at most 100 open polls of watchers, who cannot shut its master out", async () => {
   const api = await newCluster();
-  const app = await api.job();
+  const { app, allocate } = await api.master();
   const polls = Array.from({ length: 101 }, () => api.call(`GET /apps/${app}/events?waitMs=50000`));
   expect((await Promise.race(polls)).status).toBe(429);
+  await allocate({ waitMs: 1 });
   await api.ok(`DELETE /apps/${app}`);
   expect((await Promise.all(polls)).filter(({ status }) => status === 200)).toHaveLength(100);
 });

@@ -75,3 +75,15 @@ test("an agent on plain HTTP gets a read in one reply and answers it in its next
   await node.heartbeat({ chunks: [{ read: reads[0].id, offset: 0, data: btoa("hi"), size: 2, state: "open" }] });
   expect(await reading).toBe("hi");
 });
+
+test("a tail that stands in for a machine which may come back says so, and a follower waits instead", async () => {
+  const { api, node, read } = await withOutput(() => ({ text: "", state: "unknown" }));
+  await node.send({
+    containers: [{ id: "c-1", outcome: exited(1), tails: { stdout: { offset: 100, data: btoa("boom") } } }],
+  });
+  node.socket.close(1000);
+  await expect.poll(() => api.stateOf("a")).toBe("unreachable");
+  const { body, headers } = await api.call("GET /containers/c-1/logs");
+  expect([body, headers.get("Heddle-Log-Fallback")]).toEqual(["boom", "true"]);
+  expect((await read("?follow=true"))[0]).toBe("node-unreachable");
+});

@@ -200,3 +200,15 @@ test("a heartbeat whose reply was lost gets the launch again", async () => {
     await expect.poll(async () => (await node.heartbeat({ generation })).wanted?.launches).toHaveLength(1);
   }
 });
+
+test("an overdue node whose object is overloaded is asked again after a pause, not at once", async () => {
+  const api = await newCluster({ policy: { lostAfter: "100ms", outageGrace: "100ms" } });
+  const askedAt = [];
+  trace.intercept = ({ method }) => {
+    if (method === "deliver" && askedAt.push(Date.now()) < 3)
+      throw Object.assign(new Error("busy"), { overloaded: true });
+  };
+  await api.enrol("a");
+  await expect.poll(() => api.stateOf("a")).toBe("lost");
+  expect(askedAt[2] - askedAt[0]).toBeGreaterThanOrEqual(2000);
+});

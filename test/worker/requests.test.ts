@@ -35,6 +35,40 @@ test.each([
   ["POST /nodes", { name: "a b", capacity: SLOT }, "name", "letters, digits"],
   ["PUT /config", { policy: { lostAfter: 300 } }, "policy.lostAfter", "needs a unit: write 300s"],
   ["PUT /config", { policy: { lostAfer: "5m" } }, "policy.lostAfer", "unknown field"],
+  [
+    "POST /nodes",
+    '{"name":"a","capacity":{"cpuMillis":1,"memoryMiB":1,"extra":{"__proto__":"x"}}}',
+    "capacity.extra.__proto__",
+    "not a usable name",
+  ],
+  ["POST /apps", { name: "x", queue: "etl" }, "queue", 'has no queue "etl" that takes work; choose from default'],
+  ["POST /apps", job({ placement: { near: "cache" } }), "asks[0].placement.near", 'no ask "cache"'],
+  [
+    "PUT /config",
+    { tenants: { a: { min: { cpu: 4 }, max: { cpu: 2 } } } },
+    "tenants.a.min.cpu",
+    "above the max of 2 CPU",
+  ],
+  ["PUT /config", { tenants: { a: { min: { cpus: 4 } } } }, "tenants.a.min.cpus", "unknown field"],
+  ["PUT /config", { tenants: { a: { max: { memory: 64 } } } }, "tenants.a.max.memory", "needs a unit"],
+  [
+    "PUT /config",
+    { tenants: { a: { min: { cpu: 4 }, queues: { x: { min: { cpu: 3 } }, y: { min: { cpu: 2 } } } } } },
+    "tenants.a.min.cpu",
+    "promised 5 CPU in all",
+  ],
+  [
+    "PUT /config",
+    { tenants: { a: { max: { gpus: 1 }, queues: { x: { min: { gpus: 2 } } } } } },
+    "tenants.a.max.gpus",
+    "promised 2 GPU in all",
+  ],
+  [
+    "PUT /config",
+    `{"tenants":${'{"a":{"queues":'.repeat(2000)}{}${"}}".repeat(2000)}}`,
+    `tenants${".a.queues".repeat(5)}.a`,
+    "at most 4 deep",
+  ],
   ["GET /apps?limit=many", undefined, "limit", "whole number"],
   ["GET /apps?stat=running", undefined, "stat", "unknown field"],
   ["GET /apps?cursor=x", undefined, "cursor", "`next`"],
@@ -132,4 +166,21 @@ test("the OpenAPI document has every route, and every schema that it refers to",
   for (const [, name] of text.matchAll(/"#\/components\/schemas\/(\w+)"/g))
     expect(components.schemas).toHaveProperty(name);
   expect(components.schemas.Submission).toMatchObject({ required: ["name"], additionalProperties: false });
+});
+
+test("a dry run checks a configuration against the live work and changes nothing", async () => {
+  const config = { tenants: { red: { queues: { etl: {} } } } };
+  const api = await newCluster(config);
+  await api.job(1, { tenant: "red" });
+  const { body } = await api.call("PUT /config?dryRun=true", { tenants: { red: { queues: { web: {} } } } });
+  expect([body.code, body.field]).toEqual(["still-in-use", "tenants.red.queues.etl"]);
+  await api.ok("PUT /config?dryRun=true", { tenants: { ...config.tenants, blue: {} } });
+  expect(await api.ok("GET /config")).toEqual(config);
+});
+
+test("an enrolment's key with another machine does not give the first one's token", async () => {
+  const api = await newCluster();
+  const key = { "Idempotency-Key": "k" };
+  await api.ok("POST /nodes", { name: "a", capacity: SLOT }, key);
+  expect(await api.refusal("POST /nodes", { name: "a", capacity: { ...SLOT, gpus: 1 } }, key)).toBe("409 name-in-use");
 });

@@ -28,6 +28,8 @@ const TABLE = {
   "POST /apps/{id}/allocate":          [200, 200, ___, 200, 404, ___, ___, ___, 200, 404],
   "POST /apps/{id}/finish":            [200, 200, ___, 200, 404, ___, ___, ___, 200, 404],
   "GET /apps/{id}/events":             [200, 200, ___, 200, 404, ___, ___, ___, 200, 404],
+  "GET /apps/{id}/explain":            [200, 200, ___, 200, 404, ___, ___, ___, 200, 404],
+  "GET /queues":                       [200, 200, 200, 200, 200, ___, ___, ___, ___, ___],
   "GET /containers":                   [200, 200, ___, 200, 200, ___, ___, ___, 200, 200],
   "GET /containers/{id}":              [200, 200, ___, 200, 404, ___, ___, ___, 200, 404],
   "GET /containers/{id}/logs":         [200, 200, ___, 200, 404, ___, ___, ___, 200, 404],
@@ -115,6 +117,7 @@ test("listings show a tenant, or a master, nothing but their own", async () => {
   for (const finished of [false, true]) {
     if (finished) await root.ok(`DELETE /apps/${master.app}`);
     expect(await stranger.all("/apps")).toEqual([]);
+    expect((await stranger.all("/queues")).map(({ path }) => path)).toEqual(["stranger"]);
     expect(await stranger.all("/containers?node=a")).toEqual([]);
     expect(await otherMaster.all("/containers")).toEqual([]);
     expect(await stranger.refusal("GET /containers/c-1")).toBe("404 not-found");

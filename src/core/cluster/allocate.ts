@@ -4,7 +4,7 @@ import { type Refusal, refuse } from "../../protocol/problems.ts";
 import type { AllocateRequest } from "../../protocol/schemas/apps.ts";
 import type { AskRequest, Launch } from "../../protocol/schemas/asks.ts";
 import { saveApp } from "./apps.ts";
-import { askLimitPassed, putAsk } from "./asks.ts";
+import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
 import { hearMaster } from "./attempts.ts";
 import { launch, stop } from "./containers.ts";
 import { emit } from "./events.ts";
@@ -73,11 +73,12 @@ function apply(cluster: Cluster, app: App, { asks = [], start = [], release = []
     stored.set(text, id);
     return id;
   };
-  for (const [i, request] of asks.entries()) report("asks", i, request.name, tryAsk(cluster, app, request));
+  const names = new Set(asks.map(({ name }) => name));
+  for (const [i, request] of asks.entries()) report("asks", i, request.name, tryAsk(cluster, app, request, names));
   for (const [i, { container: id, launch: body }] of start.entries()) {
     const found = ownContainer(cluster, app, id);
     if ("code" in found) report("start", i, id, found);
-    else if (found.launch === undefined) launch(cluster, found, launchId(body));
+    else if (found.launch === undefined) launch(cluster, found, launchId(body), body.stopGraceMs);
     else report("start", i, id, { code: "already-started", message: `${id} already has a launch` });
   }
   for (const [i, id] of release.entries()) {
@@ -87,7 +88,7 @@ function apply(cluster: Cluster, app: App, { asks = [], start = [], release = []
   }
 }
 
-function tryAsk(cluster: Cluster, app: App, request: AskRequest): Rejection | undefined {
+function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: ReadonlySet<string>): Rejection | undefined {
   if (isConcluded(app)) return { code: "app-finished", message: `the application has finished as ${app.record.state}` };
   if (!app.asks.has(request.name)) {
     if (app.record.kind === "job" && request.launch === undefined) {
@@ -99,6 +100,8 @@ function tryAsk(cluster: Cluster, app: App, request: AskRequest): Rejection | un
     const message = askLimitPassed(cluster, app.asks.size, 1);
     if (message !== undefined) return { code: "limit-reached", message };
   }
+  const flaw = flawIn(app, request, names);
+  if (flaw !== undefined) return { code: flaw.code, message: `${flaw.field}: ${flaw.message}` };
   putAsk(cluster, app, request);
   return undefined;
 }

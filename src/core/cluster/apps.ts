@@ -1,29 +1,35 @@
 /** How an application ends: its state becomes final, what is left is stopped, and then it leaves memory. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { NOTHING } from "../../protocol/resources.ts";
 import type { FinalState } from "../../protocol/schemas/events.ts";
+import { FitTree } from "../structures/fit-tree.ts";
+import { EMPTY_ACCOUNT } from "./account.ts";
 import { forgetAsk } from "./asks.ts";
 import { stop } from "./containers.ts";
 import { emit } from "./events.ts";
+import { joinQueue } from "./ledger.ts";
 import { refile } from "./line.ts";
 import type { AppRecord, Container, Stop } from "./records.ts";
-import { type App, askOf, type Cluster, containersOf, isConcluded, present } from "./state.ts";
+import { type App, askOf, type Cluster, containersOf, isConcluded, present, type Queue } from "./state.ts";
 import { appView } from "./views.ts";
 
 /** How long a managed master that has called `finish` may take to exit by itself. */
 const LINGER_MS = 10_000;
 
-export function trackApp(cluster: Cluster, record: AppRecord, heardAt: number): App {
+export function trackApp(cluster: Cluster, record: AppRecord, queue: Queue, heardAt: number): App {
   const app: App = {
+    ...EMPTY_ACCOUNT,
     record,
+    queue,
     asks: new Map(),
     containers: new Set(),
-    guaranteed: NOTHING,
     openAsks: new Set(),
+    line: new FitTree(),
+    referrers: undefined,
     heardAt,
     polls: 0,
   };
   cluster.apps.set(record.id, app);
+  joinQueue(app, queue);
   return app;
 }
 
@@ -85,6 +91,7 @@ function retire(cluster: Cluster, app: App): void {
   for (const ask of app.asks.values()) forgetAsk(cluster, ask);
   cluster.timers.delete(`app ${id}`);
   cluster.apps.delete(id);
+  app.queue.apps.delete(app);
   cluster.changes.put("app", id, null);
 }
 

@@ -4,7 +4,9 @@ import { isBlameless, succeeded } from "../../protocol/outcomes.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { conclude, markRunning, saveApp, watchLinger } from "./apps.ts";
+import { wakeQueue } from "./claimants.ts";
 import { stop } from "./containers.ts";
+import { placeHold } from "./holds.ts";
 import type { Attempt, Container } from "./records.ts";
 import { backoffMs, oweRerun } from "./reruns.ts";
 import { toleratedUntil } from "./silence.ts";
@@ -12,6 +14,8 @@ import { type App, type Cluster, isConcluded, present } from "./state.ts";
 
 /** A managed master's failures older than this no longer count against `maxAttempts`. */
 const FAILURE_WINDOW_MS = 3_600_000;
+
+const REGISTRATIONS_KEPT = 8;
 
 /** What an attempt's token says. */
 export interface AttemptClaim {
@@ -43,7 +47,10 @@ export function register(
   if (kind === "managed" && claim === undefined) {
     return refuse("wrong-kind", "Heddle runs this application's master, which registers with its own HEDDLE_TOKEN");
   }
-  const isRepeat = key !== undefined && key === attempt.key && attempt.phase === "registered";
+  const isRepeat = key !== undefined && key === app.record.registrations.at(-1) && attempt.phase === "registered";
+  // A late copy of an earlier registration must not fence the master that replaced it.
+  if (key !== undefined && !isRepeat && app.record.registrations.includes(key))
+    return refuse("fenced", "the attempt that this Idempotency-Key registered has ended");
   if (claim !== undefined) {
     // A launch may register for as long as it runs, whichever of its attempts the token came from.
     const mayRegister =
@@ -52,18 +59,21 @@ export function register(
   }
   if (isRepeat) return undefined;
   if (isConcluded(app)) return refuse("app-finished", `the application has already finished as ${state}`);
+  app.record.registrations = [...app.record.registrations, key ?? ""].slice(-REGISTRATIONS_KEPT);
   const adoptsLaunch = attempt.phase === "launched" && attempt.appliedSeq === 0;
   beginAttempt(cluster, app, {
     number: attempt.number + (adoptsLaunch ? 0 : 1),
     phase: "registered",
     appliedSeq: 0,
-    key,
   });
   return undefined;
 }
 
 export function onMasterGranted(cluster: Cluster, app: App, container: Container): void {
   present(app.record.master).container = container.id;
+  // Its other asks were kept back until now.
+  cluster.isRoundOver = true;
+  wakeQueue(cluster, app.queue);
   beginAttempt(cluster, app, { number: app.record.attempt.number + 1, phase: "launched", appliedSeq: 0 });
 }
 
@@ -73,6 +83,7 @@ export function onMasterFinished(cluster: Cluster, app: App, container: Containe
   const master = present(app.record.master);
   const ask = present(app.asks.get(MASTER_ASK));
   endAttempt(cluster, app);
+  for (const { holds } of app.openAsks) for (const { node } of holds ?? []) cluster.reviews.add(node);
   if (succeeded(outcome)) {
     conclude(cluster, app, "succeeded");
   } else if (isBlameless(outcome)) {
@@ -80,14 +91,19 @@ export function onMasterFinished(cluster: Cluster, app: App, container: Containe
   } else {
     master.failedAt = [...master.failedAt.filter((at) => at > cluster.now - FAILURE_WINDOW_MS), cluster.now];
     const failures = master.failedAt.length;
-    if (failures < master.maxAttempts) oweRerun(cluster, ask, 0, 0, backoffMs(failures));
-    else
+    if (failures >= master.maxAttempts) {
       conclude(
         cluster,
         app,
         "failed",
         `its master failed ${failures === 1 ? "once" : `${failures} times`}: ${outcome.message}`,
       );
+      return;
+    }
+    oweRerun(cluster, ask, 0, 0, backoffMs(failures));
+    // Otherwise other work would take its room while it backs off, and its own workers might never give any back.
+    const node = cluster.nodes.get(container.host.id);
+    if (node !== undefined) placeHold(cluster, ask, node, []);
   }
 }
 

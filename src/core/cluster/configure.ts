@@ -1,30 +1,78 @@
-/** A change of configuration applies at once and whole, or not at all. */
+/** A change of configuration applies at once and whole, or not at all. It kills nothing by itself. */
 import { appId } from "../../protocol/ids.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { Config, type ConfigDocument } from "../../protocol/schemas/config.ts";
+import { saveApp } from "./apps.ts";
 import { watchApp } from "./attempts.ts";
+import { wakeClaimant } from "./claimants.ts";
 import { watchUnstarted } from "./containers.ts";
+import { endStarvation } from "./grounds.ts";
+import { joinQueue } from "./ledger.ts";
+import { refreshLines } from "./line.ts";
 import { watchNode } from "./nodes.ts";
-import type { Cluster } from "./state.ts";
-import { hasTenant } from "./tenants.ts";
+import { buildQueues, leafNamed, nameInTenant, queueAt } from "./queue-tree.ts";
+import type { AppRecord } from "./records.ts";
+import { type Cluster, present, type Queue } from "./state.ts";
 
 /** `document` must have passed the schema. */
-export function configure(cluster: Cluster, document: ConfigDocument): Refusal | undefined {
+export function configure(cluster: Cluster, document: ConfigDocument, dryRun = false): Refusal | undefined {
   const config = Config.parse(document);
-  for (const { record } of cluster.apps.values()) {
-    if (hasTenant(config, record.tenant)) continue;
-    const detail = `tenant "${record.tenant}" cannot be removed while ${appId(record.id)} is live; cancel its work first`;
-    return refuse("still-in-use", detail, `tenants.${record.tenant}`);
-  }
+  const root = buildQueues(config);
+  for (const { record } of cluster.apps.values())
+    if (leafOf(root, record) === undefined) return stillInUse(root, record);
+  if (dryRun) return undefined;
   if (config.policy.unreachableAfter !== cluster.config.policy.unreachableAfter) {
     for (const id of cluster.nodes.keys()) cluster.undelivered.add(id);
   }
   cluster.config = config;
   cluster.settings.config = document;
   cluster.settings.configVersion += 1;
+  cluster.settings.configuredAfter = cluster.serials.container;
   cluster.changes.put("settings", "", cluster.settings);
+  moveInto(cluster, root);
   watchAll(cluster);
   return undefined;
+}
+
+export function leafOf(root: Queue, { tenant, queue }: AppRecord): Queue | undefined {
+  const tenantQueue = root.children.get(tenant);
+  return tenantQueue && leafNamed(tenantQueue, queue);
+}
+
+function stillInUse(root: Queue, { id, tenant, queue }: AppRecord): Refusal {
+  const isTenantGone = !root.children.has(tenant);
+  const field = isTenantGone ? `tenants.${tenant}` : `tenants.${tenant}.queues.${queue.replaceAll("/", ".queues.")}`;
+  const what = isTenantGone ? `tenant "${tenant}"` : `queue "${queue}" of tenant "${tenant}"`;
+  return refuse(
+    "still-in-use",
+    `${field}: ${what} has live work, such as ${appId(id)}; keep it until that has finished, or cancel the work`,
+    field,
+  );
+}
+
+function moveInto(cluster: Cluster, root: Queue): void {
+  refreshLines(cluster);
+  cluster.root = root;
+  cluster.claimants.clear();
+  cluster.laterClaimants.clear();
+  cluster.reviewsAll = true;
+  for (const path of cluster.starvedSince.keys()) {
+    if (cluster.config.policy.fairShareAfter === undefined || queueAt(root, path) === undefined)
+      endStarvation(cluster, path);
+  }
+  for (const app of cluster.apps.values()) {
+    joinQueue(app, present(leafOf(root, app.record)));
+    if (app.record.queue !== nameInTenant(app.queue)) {
+      app.record.queue = nameInTenant(app.queue);
+      saveApp(cluster, app);
+    }
+    cluster.staleApps.add(app);
+    for (const ask of app.openAsks) {
+      ask.counted = undefined;
+      cluster.staleAsks.add(ask);
+      wakeClaimant(cluster, ask);
+    }
+  }
 }
 
 /** Sets every timer that depends on the policy. */

@@ -5,15 +5,16 @@ import type { ContainerState, Outcome } from "../../protocol/schemas/containers.
 import { formatDuration } from "../../protocol/units.ts";
 import { emit } from "./events.ts";
 import { releaseLaunch, retainLaunch } from "./launches.ts";
-import { charge, refund } from "./ledger.ts";
+import { charge, refund, repost } from "./ledger.ts";
 import { refile } from "./line.ts";
 import type { Container, Happening, Stop } from "./records.ts";
 import { dropRerun, judgeIndex } from "./reruns.ts";
 import { type Ask, appOf, askOf, type Cluster, type Node, nodeOf, present } from "./state.ts";
+import { valueOn } from "./tallies.ts";
 
 const NEXT_STATES: Record<ContainerState, readonly ContainerState[]> = {
   allocated: ["allocated", "running", "stopping", "finished"],
-  running: ["stopping", "finished"],
+  running: ["running", "stopping", "finished"],
   stopping: ["stopping", "finished"],
   finished: [],
 };
@@ -25,7 +26,7 @@ const FINISHED = { type: "container.finished" } as const;
 /** Gives the ask's next index a container on the node. The caller refiles the ask once it has granted all it will. */
 export function grant(cluster: Cluster, ask: Ask, node: Node): Container {
   const { record, app } = ask;
-  const rerun = ask.due.size === 0 ? undefined : ask.due.values().next().value;
+  const rerun = ask.reruns?.due.values().next().value;
   if (rerun !== undefined) dropRerun(cluster, ask, rerun);
   const container: Container = {
     id: ++cluster.serials.container,
@@ -43,17 +44,30 @@ export function grant(cluster: Cluster, ask: Ask, node: Node): Container {
     startedAt: undefined,
     finishedAt: undefined,
     ports: undefined,
+    stopGraceMs: record.stopGraceMs,
+    notice: undefined,
     stop: undefined,
     outcome: undefined,
   };
+  settleSameValue(cluster, ask, node);
   trackContainer(cluster, ask, node, container);
   emit(cluster, app, ALLOCATED, container);
   return container;
 }
 
+/** Under `placement.same`, where one container goes is where all go. */
+export function settleSameValue(cluster: Cluster, ask: Ask, node: Node): void {
+  const { record } = ask;
+  const same = record.terms.placement?.same;
+  if (same === undefined) return;
+  record.sameValue = valueOn(node, same);
+  if (ask.blocked !== undefined) cluster.settled.add(ask);
+  cluster.changes.put("ask", record.id, record);
+}
+
 export function trackContainer(cluster: Cluster, ask: Ask, node: Node, container: Container): void {
   charge(cluster, ask, node, container);
-  if (container.state === "stopping") cluster.undelivered.add(node.record.id);
+  if (container.state === "stopping" || container.notice !== undefined) cluster.undelivered.add(node.record.id);
   if (container.state !== "allocated") return;
   if (container.launch !== undefined) {
     queueLaunch(cluster, node, container);
@@ -64,9 +78,18 @@ export function trackContainer(cluster: Cluster, ask: Ask, node: Node, container
 }
 
 /** A master's `start`. */
-export function launch(cluster: Cluster, container: Container, launchId: number): void {
+export function launch(
+  cluster: Cluster,
+  container: Container,
+  launchId: number,
+  stopGraceMs: number | undefined,
+): void {
   cluster.unstarted.delete(container.id);
-  queueLaunch(cluster, nodeOf(cluster, container), move(cluster, container, { ...container, launch: launchId }));
+  queueLaunch(
+    cluster,
+    nodeOf(cluster, container),
+    move(cluster, container, { ...container, launch: launchId, stopGraceMs }),
+  );
 }
 
 /** Ends it at once if no machine has heard of it. Otherwise its room stays taken until the agent confirms the exit. */
@@ -77,6 +100,17 @@ export function stop(cluster: Cluster, container: Container, order: Stop): void 
     move(cluster, container, { ...container, state: "stopping", stop: order });
     cluster.undelivered.add(container.host.id);
   }
+}
+
+/** A change of terms, which its node is told of. */
+export function amend(
+  cluster: Cluster,
+  container: Container,
+  change: Partial<Container>,
+  event?: Happening,
+): Container {
+  if (container.launch !== undefined) cluster.undelivered.add(container.host.id);
+  return move(cluster, container, { ...container, ...change }, event);
 }
 
 /** Takes in what the agent says of a container. Hearing it again changes nothing. */
@@ -100,6 +134,7 @@ export function finish(cluster: Cluster, container: Container, outcome: Outcome,
   const finished = move(cluster, container, { ...container, state: "finished", finishedAt, outcome }, FINISHED);
   refund(cluster, ask, nodeOf(cluster, container), finished);
   cluster.unstarted.delete(container.id);
+  if (container.notice !== undefined) cluster.timers.delete(`notice ${container.id}`);
   if (container.ask !== MASTER_ASK) judgeIndex(cluster, ask, finished, outcome);
   refile(cluster, ask);
   cluster.justFinished.push(finished);
@@ -142,6 +177,8 @@ function move(cluster: Cluster, from: Container, to: Container, event?: Happenin
     releaseLaunch(cluster, from.launch);
     nodeOf(cluster, from).unsent.delete(from.id);
   }
+  if (from.notice !== undefined || to.notice !== undefined)
+    repost(cluster, askOf(cluster, from), nodeOf(cluster, from), from, to);
   cluster.containers.set(to.id, to);
   if (event === undefined) cluster.changes.containers.set(to.id, to);
   else emit(cluster, appOf(cluster, to), event, to);

@@ -2,13 +2,29 @@
  * What must hold between any two steps, checked from scratch. Tests call this after every step. The invariants that
  * span time or machines, such as "nothing announced is lost", are checked by the tests that restart things.
  */
+
+import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
-import { waiting, wantsContainer } from "./line.ts";
-import { canHost } from "./placement.ts";
+import { type Account, COLUMNS } from "./account.ts";
+import { limitOn } from "./admission.ts";
+import { canHost } from "./filters.ts";
+import { roomToCome } from "./holds.ts";
+import { waiting, wantedNow } from "./line.ts";
+import { isNeeded } from "./notices.ts";
+import { descendants, leavesOf } from "./queue-tree.ts";
 import type { Container } from "./records.ts";
 import { rerunsOf } from "./reruns.ts";
-import { type App, type Ask, type Cluster, isConcluded, type Node } from "./state.ts";
+import {
+  type App,
+  type Ask,
+  type Cluster,
+  containersOf,
+  type Hold,
+  isConcluded,
+  type Node,
+  type Queue,
+} from "./state.ts";
 
 type Violations = Generator<string, undefined>;
 
@@ -21,6 +37,8 @@ export function checkInvariants(cluster: Cluster): string[] {
     ...checkTotals(cluster, containers),
     ...cluster.nodes.values().flatMap((node) => checkNode(cluster, node, byNode.get(node.record.id) ?? [])),
     ...cluster.apps.values().flatMap((app) => checkApp(cluster, app, byApp.get(app.record.id) ?? [])),
+    ...[cluster.root, ...descendants(cluster.root)].flatMap((queue) => [...checkQueue(cluster, queue)]),
+    ...checkEvictions(cluster, containers),
     ...checkLaunches(cluster, containers),
   ];
 }
@@ -29,20 +47,60 @@ function sum(amounts: Resources[]): Resources {
   return amounts.reduce((total, amount) => add(total, amount), NOTHING);
 }
 
-function* checkHolder(name: string, holder: Node | App, containers: Container[]): Violations {
-  if (!equal(holder.guaranteed, sum(containers.map(({ resources }) => resources)))) {
-    yield `the total of ${name} is not the sum of its containers`;
-  }
+function* checkAccount(name: string, account: Account, containers: Container[], holds: Hold[]): Violations {
+  const sizes = (matches: (container: Container) => boolean): Resources[] =>
+    containers.filter(matches).map(({ resources }) => resources);
+  const expected: Record<keyof Account, Resources[]> = {
+    guaranteed: sizes(() => true),
+    leaving: sizes(({ notice }) => notice !== undefined),
+    evicted: sizes(({ notice, stop }) => notice !== undefined && stop !== undefined),
+    held: holds.map(({ record }) => record.resources),
+    masters: sizes(({ ask }) => ask === MASTER_ASK).concat(
+      holds.flatMap(({ ask, record }) => (ask.record.name === MASTER_ASK ? record.resources : [])),
+    ),
+  };
+  for (const column of COLUMNS)
+    if (!equal(account[column], sum(expected[column])))
+      yield `the ${column} total of ${name} is not the sum of its parts`;
+}
+
+function* checkHolder(name: string, holder: Node | App, containers: Container[], holds: Hold[]): Violations {
+  yield* checkAccount(name, holder, containers, holds);
   if (holder.containers.size !== containers.length || containers.some(({ id }) => !holder.containers.has(id))) {
     yield `${name} lists other containers than it has`;
   }
 }
 
+function* checkQueue(cluster: Cluster, queue: Queue): Violations {
+  const apps = leavesOf(queue).flatMap((leaf) => [...leaf.apps]);
+  const containers = apps.flatMap((app) => containersOf(cluster, app));
+  yield* checkAccount(
+    `queue "${queue.path}"`,
+    queue,
+    containers,
+    [...cluster.holds].filter(({ ask }) => ask.app.queue.lineage.includes(queue)),
+  );
+  // A queue whose max was lowered may be over it, but not in anything that was granted since.
+  for (const { id, resources } of containers.filter(({ id }) => id > cluster.settings.configuredAfter)) {
+    if (queue.max.some(({ of, amount }) => of(resources) > 0 && of(queue.guaranteed) > amount))
+      yield `container ${id} takes queue "${queue.path}" past its max`;
+  }
+}
+
+function* checkEvictions(cluster: Cluster, containers: Container[]): Violations {
+  for (const { record, node } of cluster.hasUnfinishedPass ? [] : cluster.holds) {
+    if (!fits(record.resources, add(roomToCome(node), record.resources)))
+      yield `hold ${record.id} waits for room that nobody will free`;
+  }
+  for (const container of containers.filter(({ notice, stop }) => notice !== undefined && stop === undefined)) {
+    if (!cluster.hasUnfinishedPass && !isNeeded(cluster, container)) yield `container ${container.id} could be spared`;
+    if (!cluster.timers.has(`notice ${container.id}`) && !cluster.dueNotices.has(container.id))
+      yield `the notice of container ${container.id} never ends`;
+  }
+}
+
 function* checkTotals(cluster: Cluster, containers: Container[]): Violations {
   const nodes = Array.from(cluster.nodes.values(), ({ record }) => record);
-  if (!equal(cluster.guaranteed, sum(containers.map(({ resources }) => resources)))) {
-    yield "the cluster's total is not the sum of its containers";
-  }
   if (!equal(cluster.capacity, sum(nodes.filter(({ state }) => state !== "lost").map(({ capacity }) => capacity)))) {
     yield "the cluster's capacity is not the sum of its nodes";
   }
@@ -58,7 +116,7 @@ function* checkTotals(cluster: Cluster, containers: Container[]): Violations {
 
 function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Violations {
   const { id, name, state, capacity, tenants, resizedAfter } = node.record;
-  yield* checkHolder(`node ${name}`, node, containers);
+  yield* checkHolder(`node ${name}`, node, containers, [...node.holds]);
   if (state === "lost" && containers.length > 0) yield `node ${name} is lost but has containers`;
   if (state === "unreachable" && !node.suspect && !cluster.timers.has(`node ${id}`))
     yield `node ${name} can never be lost`;
@@ -76,7 +134,12 @@ function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Viol
 
 function* checkApp(cluster: Cluster, app: App, containers: Container[]): Violations {
   const { id, kind } = app.record;
-  yield* checkHolder(`application ${id}`, app, containers);
+  yield* checkHolder(
+    `application ${id}`,
+    app,
+    containers,
+    [...cluster.holds].filter(({ ask }) => ask.app === app),
+  );
   if (isConcluded(app) && containers.length === 0) yield `application ${id} is over but still in memory`;
   if (kind === "job" && !isConcluded(app) && app.openAsks.size === 0)
     yield `job ${id} has nothing left but is not over`;
@@ -90,9 +153,18 @@ function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violati
   if (ask.live !== containers.length) yield `${name} miscounts its containers`;
   if (new Set(indexes).size !== indexes.length) yield `an index of ${name} runs, or is owed a run, twice`;
   if (indexes.some((index) => index >= ask.record.nextIndex)) yield `${name} will hand out an index again`;
+  const { nextIndex, succeeded, failed } = ask.record;
+  const isJudged = ask.app.record.kind === "job" && !isConcluded(ask.app);
+  if (isJudged && indexes.length + succeeded + failed !== nextIndex)
+    yield `an index of ${name} is neither live, owed nor judged`;
   if (ask.app.openAsks.has(ask) !== (ask.live > 0 || waiting(ask) > 0)) yield `${name} is wrongly open or closed`;
   const mayRest = cluster.hasUnfinishedPass || cluster.containers.size >= LIMITS.liveContainers;
-  if (!mayRest && wantsContainer(ask) && cluster.nodes.values().some((node) => canHost(node, ask))) {
+  if (
+    !mayRest &&
+    wantedNow(ask) > 0 &&
+    !limitOn(cluster, ask) &&
+    cluster.nodes.values().some((node) => canHost(cluster, node, ask))
+  ) {
     yield `${name} waits although it fits`;
   }
 }

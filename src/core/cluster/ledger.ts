@@ -1,28 +1,106 @@
 /** Who holds what. Every total changes here and nowhere else. */
-import { add } from "../../protocol/resources.ts";
+import { MASTER_ASK } from "../../protocol/ids.ts";
+import { add, equal, NOTHING, type Resources } from "../../protocol/resources.ts";
+import { type Account, COLUMNS } from "./account.ts";
 import { markOpened } from "./pools.ts";
 import type { Container } from "./records.ts";
-import type { Ask, Cluster, Node } from "./state.ts";
+import type { App, Ask, Cluster, Hold, Node, Queue } from "./state.ts";
+import { recount } from "./tallies.ts";
 
 export function charge(cluster: Cluster, ask: Ask, node: Node, container: Container): void {
   cluster.containers.set(container.id, container);
   node.containers.add(container.id);
   ask.app.containers.add(container.id);
-  count(cluster, ask, node, container, 1);
-  cluster.moved.add(node);
+  ask.live += 1;
+  postContainer(cluster, ask, node, container, 1);
+  recount(cluster, ask, node, "live", 1);
+  cluster.staleNodes.add(node);
 }
 
 export function refund(cluster: Cluster, ask: Ask, node: Node, container: Container): void {
   cluster.containers.delete(container.id);
   node.containers.delete(container.id);
   ask.app.containers.delete(container.id);
-  count(cluster, ask, node, container, -1);
-  markOpened(cluster, node);
+  ask.live -= 1;
+  postContainer(cluster, ask, node, container, -1);
+  recount(cluster, ask, node, "live", -1);
+  onFreed(cluster, ask, node);
 }
 
-function count(cluster: Cluster, ask: Ask, node: Node, { resources }: Container, sign: 1 | -1): void {
-  ask.live += sign;
-  ask.app.guaranteed = add(ask.app.guaranteed, resources, sign);
-  node.guaranteed = add(node.guaranteed, resources, sign);
-  cluster.guaranteed = add(cluster.guaranteed, resources, sign);
+/** For a change of a live container that moves it between columns. */
+export function repost(cluster: Cluster, ask: Ask, node: Node, from: Container, to: Container): void {
+  postContainer(cluster, ask, node, from, -1);
+  postContainer(cluster, ask, node, to, 1);
+}
+
+export function chargeHold(cluster: Cluster, hold: Hold): void {
+  const { ask, node } = hold;
+  ask.holds ??= new Set();
+  for (const holds of [cluster.holds, node.holds, ask.holds]) holds.add(hold);
+  postHold(cluster, hold, 1);
+  cluster.staleNodes.add(node);
+}
+
+export function refundHold(cluster: Cluster, hold: Hold): void {
+  const { ask, node } = hold;
+  for (const holds of [cluster.holds, node.holds, ask.holds]) holds?.delete(hold);
+  postHold(cluster, hold, -1);
+  onFreed(cluster, ask, node);
+  if (ask.app.queue.lineage.some(({ max }) => max.length > 0)) cluster.reviewsAll = true;
+}
+
+/** For a new application, or one whose queue was replaced by a new configuration. */
+export function joinQueue(app: App, leaf: Queue): void {
+  app.queue = leaf;
+  leaf.apps.add(app);
+  for (const queue of leaf.lineage) for (const column of COLUMNS) move(queue, column, app[column], 1);
+}
+
+function postContainer(
+  cluster: Cluster,
+  ask: Ask,
+  node: Node,
+  { id, resources, notice, stop }: Container,
+  sign: 1 | -1,
+): void {
+  post(cluster, ask, node, "guaranteed", resources, sign);
+  if (ask.record.name === MASTER_ASK) post(cluster, ask, node, "masters", resources, sign);
+  if (notice === undefined) return;
+  if (sign > 0) cluster.noticed.add(id);
+  else cluster.noticed.delete(id);
+  post(cluster, ask, node, "leaving", resources, sign);
+  if (stop !== undefined) post(cluster, ask, node, "evicted", resources, sign);
+}
+
+function postHold(cluster: Cluster, { ask, node, record }: Hold, sign: 1 | -1): void {
+  post(cluster, ask, node, "held", record.resources, sign);
+  if (ask.record.name === MASTER_ASK) post(cluster, ask, node, "masters", record.resources, sign);
+  recount(cluster, ask, node, "held", sign);
+}
+
+function post(
+  cluster: Cluster,
+  { app }: Ask,
+  node: Node,
+  column: keyof Account,
+  resources: Resources,
+  sign: 1 | -1,
+): void {
+  move(node, column, resources, sign);
+  move(app, column, resources, sign);
+  for (const queue of app.queue.lineage) move(queue, column, resources, sign);
+  cluster.staleApps.add(app);
+}
+
+/** An empty column is always `NOTHING` itself, so that the common case is one comparison. */
+function move(account: Account, column: keyof Account, resources: Resources, sign: 1 | -1): void {
+  const total = add(account[column], resources, sign);
+  account[column] = total.cpuMillis === 0 && equal(total, NOTHING) ? NOTHING : total;
+}
+
+function onFreed(cluster: Cluster, { app }: Ask, node: Node): void {
+  markOpened(cluster, node);
+  if (node.holds.size > 0 || node.leaving !== NOTHING) cluster.reviews.add(node);
+  if (cluster.holds.size === 0) return;
+  if (app.queue.lineage.some(({ max, held }) => max.length > 0 && held !== NOTHING)) cluster.reviewsAll = true;
 }

@@ -3,22 +3,34 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { add, equal, NOTHING, withDimensions } from "../../protocol/resources.ts";
 import type { Enrolment, Machine, NodeState, Tenants } from "../../protocol/schemas/nodes.ts";
+import { EMPTY_ACCOUNT } from "./account.ts";
 import { finish } from "./containers.ts";
 import { emit } from "./events.ts";
-import { joinPools, leavePools } from "./pools.ts";
+import { dropHold } from "./holds.ts";
+import { joinPools, leavePools, unblock } from "./pools.ts";
+import { checkTenants } from "./queue-tree.ts";
 import type { NodeRecord } from "./records.ts";
 import { toleratedUntil } from "./silence.ts";
-import { appOf, type Cluster, containersOf, type Node } from "./state.ts";
+import { appOf, askOf, type Cluster, containersOf, type Node } from "./state.ts";
 
-/** `id` must never have been used. `key` makes a repeated call give the same node. */
+/** `id` must never have been used. The caller's token is for the tenants `allowed`. `key` makes a repeat give the same node. */
 export function enrol(
   cluster: Cluster,
   id: string,
   enrolment: Enrolment,
-  tenants: Tenants,
+  allowed: Tenants,
   key?: string,
 ): Node | Refusal {
-  const { name, transient = false } = enrolment;
+  const { name, transient = false, tenants = allowed } = enrolment;
+  if (!covers(allowed, tenants)) {
+    return refuse(
+      "forbidden",
+      `tenants: this token enrols machines for ${[allowed].flat().join(", ")} only`,
+      "tenants",
+    );
+  }
+  const unknown = enrolment.tenants && checkTenants(cluster.root, enrolment.tenants);
+  if (unknown !== undefined) return unknown;
   const namesake = cluster.nodesByName.get(name);
   if (key !== undefined && namesake?.record.key === key) return namesake;
   if (namesake !== undefined && namesake.record.state !== "lost") {
@@ -27,6 +39,9 @@ export function enrol(
       `node "${name}" is ${namesake.record.state}; choose another name, or remove that node first`,
       "name",
     );
+  }
+  if (namesake !== undefined && !covers(allowed, namesake.record.tenants)) {
+    return refuse("name-in-use", `node "${name}" serves other tenants; choose another name`, "name");
   }
   if (namesake !== undefined) removeNode(cluster, namesake);
   if (cluster.nodes.size >= LIMITS.nodes) {
@@ -55,6 +70,10 @@ export function enrol(
   return node;
 }
 
+function covers(allowed: Tenants, tenants: Tenants): boolean {
+  return allowed === "*" || (tenants !== "*" && tenants.every((tenant) => allowed.includes(tenant)));
+}
+
 export function machineFields(name: string, machine: Machine): Pick<NodeRecord, "address" | "capacity" | "labels"> {
   return {
     address: machine.address ?? name,
@@ -66,9 +85,10 @@ export function machineFields(name: string, machine: Machine): Pick<NodeRecord, 
 export function trackNode(cluster: Cluster, record: NodeRecord): Node {
   const { id, name, address } = record;
   const node: Node = {
+    ...EMPTY_ACCOUNT,
     record,
     host: { id, name, address },
-    guaranteed: NOTHING,
+    holds: new Set(),
     containers: new Set(),
     unsent: new Set(),
     pools: [],
@@ -89,11 +109,25 @@ export function changeNode(cluster: Cluster, node: Node, change: Partial<NodeRec
   if (change.capacity !== undefined && !equal(change.capacity, record.capacity)) {
     record.resizedAfter = cluster.serials.container;
   }
+  const isRelabelled = change.labels !== undefined && JSON.stringify(change.labels) !== JSON.stringify(record.labels);
+  if (isRelabelled) forgetTallies(cluster, node);
   Object.assign(record, change);
+  cluster.reviews.add(node);
   if (record.address !== node.host.address) node.host = { ...node.host, address: record.address };
   count(cluster, node, 1);
   joinPools(cluster, node);
   cluster.changes.put("node", record.id, record);
+}
+
+/** Tallies by label are counted again when they are next needed. */
+function forgetTallies(cluster: Cluster, node: Node): void {
+  for (const hold of node.holds) dropHold(cluster, hold);
+  for (const ask of cluster.settled) unblock(cluster, ask);
+  for (const container of containersOf(cluster, node)) {
+    const ask = askOf(cluster, container);
+    ask.tallies = undefined;
+    unblock(cluster, ask);
+  }
 }
 
 export function setNodeState(cluster: Cluster, node: Node, state: NodeState): void {
@@ -106,6 +140,9 @@ export function setNodeState(cluster: Cluster, node: Node, state: NodeState): vo
 
 export function loseNode(cluster: Cluster, node: Node, message: string): void {
   setNodeState(cluster, node, "lost");
+  for (const hold of node.holds) dropHold(cluster, hold);
+  // An ask that had settled on this node, or on its label, may now be free to settle elsewhere.
+  for (const ask of cluster.settled) unblock(cluster, ask);
   for (const container of containersOf(cluster, node)) {
     // One that was being stopped on purpose keeps that reason: a released index must not be run again.
     finish(cluster, container, container.stop ?? { reason: "node-lost", message }, cluster.now);

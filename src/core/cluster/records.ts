@@ -3,6 +3,7 @@
  * old cluster unchanged. Whatever can be worked out from them, such as a node's free room, is not here.
  */
 import type { Resources } from "../../protocol/resources.ts";
+import type { Eviction } from "../../protocol/schemas/agent.ts";
 import type { App, AppState } from "../../protocol/schemas/apps.ts";
 import type { AskRequest } from "../../protocol/schemas/asks.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
@@ -15,6 +16,8 @@ export interface Settings {
   name: string;
   config: ConfigDocument;
   configVersion: number;
+  /** The last container granted under an earlier configuration. Only those up to it can take a queue past its `max`. */
+  configuredAfter: number;
   /** Until then nobody is given up for silence, because the control plane itself was away. */
   graceUntil: number;
   /** When the next nodes are audited, and the name after which they start. */
@@ -28,6 +31,7 @@ export interface Serials {
   app: number;
   ask: number;
   container: number;
+  hold: number;
   launch: number;
   node: number;
 }
@@ -59,14 +63,15 @@ export interface Attempt {
   number: number;
   phase: "launched" | "registered" | "ended";
   appliedSeq: number;
-  /** The idempotency key of its registration. */
-  key?: string;
 }
 
 export interface AppRecord {
   readonly id: number;
   readonly name: string;
   readonly tenant: string;
+  /** The path of its queue below the tenant. */
+  queue: string;
+  readonly priority: number;
   readonly kind: App["kind"];
   readonly submittedAt: number;
   readonly stopsOnFailure: boolean;
@@ -77,6 +82,8 @@ export interface AppRecord {
   cursor: number;
   acknowledged: number;
   attempt: Attempt;
+  /** The idempotency keys of the latest registrations. */
+  registrations: string[];
   /** When the master was last heard. Stored coarsely; see `App.heardAt`. */
   heardAt: number;
   master?: { readonly maxAttempts: number; failedAt: number[]; container?: number };
@@ -94,6 +101,9 @@ export interface AskRecord {
   terms: AskTerms;
   launch?: number;
   command?: string[];
+  stopGraceMs?: number;
+  /** Under `placement.same`, the value that its first container settled. */
+  sameValue?: string;
   /** Indexes below this have had a container. */
   nextIndex: number;
   succeeded: number;
@@ -108,6 +118,27 @@ export interface Rerun {
   readonly notBefore: number;
 }
 
+/** A queue's right to take capacity back from its siblings: it is under its `min`, or long starved of its share. */
+export interface Ground {
+  readonly queue: string;
+  readonly basis: "min" | "share";
+}
+
+/** Room on a node that is kept for one container of an ask, whether or not it is free yet. */
+export interface HoldRecord {
+  readonly id: number;
+  readonly ask: number;
+  readonly node: string;
+  readonly resources: Resources;
+  /** It lapses if one of these does. A master's hold on its own former room has none. */
+  readonly grounds: readonly Ground[];
+}
+
+/** A container's warning that it will be evicted. */
+export interface Notice extends Eviction {
+  readonly ground: Ground;
+}
+
 export interface TokenRecord extends Token {
   readonly key?: string;
 }
@@ -120,6 +151,9 @@ export interface RecordKinds {
   app: AppRecord;
   ask: AskRecord;
   rerun: Rerun;
+  hold: HoldRecord;
+  /** A queue that has had less than half of its fair share. */
+  starvation: { readonly queue: string; readonly since: number };
   token: TokenRecord;
 }
 
@@ -159,6 +193,8 @@ export interface Container {
   readonly startedAt: number | undefined;
   readonly finishedAt: number | undefined;
   readonly ports: Record<string, number> | undefined;
+  readonly stopGraceMs: number | undefined;
+  readonly notice: Notice | undefined;
   readonly stop: Stop | undefined;
   readonly outcome: Outcome | undefined;
 }
@@ -184,7 +220,7 @@ export interface Snapshot {
 
 export function emptySnapshot(): Snapshot {
   return {
-    serials: { generation: 0, app: 0, ask: 0, container: 0, launch: 0, node: 0 },
+    serials: { generation: 0, app: 0, ask: 0, container: 0, hold: 0, launch: 0, node: 0 },
     records: {
       settings: new Map(),
       node: new Map(),
@@ -192,6 +228,8 @@ export function emptySnapshot(): Snapshot {
       app: new Map(),
       ask: new Map(),
       rerun: new Map(),
+      hold: new Map(),
+      starvation: new Map(),
       token: new Map(),
     },
     containers: new Map(),

@@ -18,26 +18,43 @@ export function rerunKey({ ask, index }: Rerun): string {
 
 export function judgeIndex(cluster: Cluster, ask: Ask, container: Container, outcome: Outcome): void {
   const { record, app } = ask;
-  const { retries = 0, restart, requeue = app.record.kind === "job" } = record.terms;
-  const { index, failures, startedAt = cluster.now } = container;
-  const isWanted = index < record.count && !isConcluded(app);
-  const wasGivenUp = outcome.reason === "released" || outcome.reason === "cancelled";
-
-  if (isWanted && isBlameless(outcome) && (requeue || (restart === "always" && record.terms.requeue !== false))) {
-    oweRerun(cluster, ask, index, failures, 0);
-  } else if (isWanted && restart === "always") {
-    // A service that stayed up for as long as the longest backoff starts again with a clean record.
-    const streak = cluster.now - startedAt >= MAX_BACKOFF_MS ? 1 : failures + 1;
-    oweRerun(cluster, ask, index, streak, backoffMs(streak));
-  } else if (isWanted && !succeeded(outcome) && !wasGivenUp && !isBlameless(outcome) && failures < retries) {
-    oweRerun(cluster, ask, index, failures + 1, 0);
-  } else if (succeeded(outcome)) {
+  const { index } = container;
+  const again = isConcluded(app) ? undefined : nextRun(cluster, ask, container, outcome);
+  if (again !== undefined) {
+    oweRerun(cluster, ask, index, again.failures, again.delayMs);
+    return;
+  }
+  if (succeeded(outcome)) {
     record.succeeded += 1;
-  } else if (!wasGivenUp || (isWanted && app.record.kind === "job")) {
+  } else if (!wasGivenUp(outcome) || (app.record.kind === "job" && index < record.count && !isConcluded(app))) {
     // A job whose container was taken away has not done its work. A master gives up containers as a matter of course.
     record.failed += 1;
   }
   cluster.changes.put("ask", record.id, record);
+}
+
+function nextRun(
+  { now }: Cluster,
+  { record, app }: Ask,
+  container: Container,
+  outcome: Outcome,
+): { failures: number; delayMs: number } | undefined {
+  const { retries = 0, restart, requeue = app.record.kind === "job" || restart === "always" } = record.terms;
+  const { index, failures, startedAt = now } = container;
+  // A job that was scaled down and gave up this index still owes it, should it be scaled up again.
+  const isPutOff = wasGivenUp(outcome) && index >= record.count && app.record.kind === "job";
+  if ((isBlameless(outcome) && requeue) || isPutOff) return { failures, delayMs: 0 };
+  if (restart === "always") {
+    // A service that stayed up for as long as the longest backoff starts again with a clean record.
+    const streak = now - startedAt >= MAX_BACKOFF_MS ? 1 : failures + 1;
+    return { failures: streak, delayMs: backoffMs(streak) };
+  }
+  const hasFailed = !succeeded(outcome) && !wasGivenUp(outcome) && !isBlameless(outcome);
+  return hasFailed && failures < retries ? { failures: failures + 1, delayMs: 0 } : undefined;
+}
+
+function wasGivenUp({ reason }: Outcome): boolean {
+  return reason === "released" || reason === "cancelled";
 }
 
 export function oweRerun(cluster: Cluster, ask: Ask, index: number, failures: number, delayMs: number): void {
@@ -46,24 +63,32 @@ export function oweRerun(cluster: Cluster, ask: Ask, index: number, failures: nu
   trackRerun(cluster, ask, rerun);
 }
 
+/** Files it by the time and the ask's count. To be called again when either has changed. */
 export function trackRerun(cluster: Cluster, ask: Ask, rerun: Rerun): void {
-  if (rerun.notBefore <= cluster.now) {
-    ask.delayed.delete(rerun.index);
-    ask.due.set(rerun.index, rerun);
+  untrack(cluster, ask, rerun);
+  ask.reruns ??= { due: new Map(), delayed: new Map(), shelved: new Map() };
+  if (rerun.index >= ask.record.count) {
+    ask.reruns.shelved.set(rerun.index, rerun);
+  } else if (rerun.notBefore <= cluster.now) {
+    ask.reruns.due.set(rerun.index, rerun);
   } else {
-    ask.delayed.set(rerun.index, rerun);
+    ask.reruns.delayed.set(rerun.index, rerun);
     cluster.timers.set(`rerun ${rerunKey(rerun)}`, rerun.notBefore, () => trackRerun(cluster, ask, rerun));
   }
   refile(cluster, ask);
 }
 
 export function dropRerun(cluster: Cluster, ask: Ask, rerun: Rerun): void {
-  ask.due.delete(rerun.index);
-  ask.delayed.delete(rerun.index);
-  cluster.timers.delete(`rerun ${rerunKey(rerun)}`);
+  untrack(cluster, ask, rerun);
   cluster.changes.put("rerun", rerunKey(rerun), null);
 }
 
-export function rerunsOf({ due, delayed }: Ask): Rerun[] {
-  return [...due.values(), ...delayed.values()];
+export function rerunsOf({ reruns }: Ask): Rerun[] {
+  return reruns === undefined ? [] : [...reruns.due.values(), ...reruns.delayed.values(), ...reruns.shelved.values()];
+}
+
+function untrack(cluster: Cluster, { reruns }: Ask, rerun: Rerun): void {
+  reruns?.due.delete(rerun.index);
+  reruns?.shelved.delete(rerun.index);
+  if (reruns?.delayed.delete(rerun.index)) cluster.timers.delete(`rerun ${rerunKey(rerun)}`);
 }

@@ -3,14 +3,16 @@ import { trackApp } from "./apps.ts";
 import { trackAsk } from "./asks.ts";
 import { heartbeatSlackMs } from "./attempts.ts";
 import type { Write } from "./changes.ts";
-import { watchAll } from "./configure.ts";
+import { leafOf, watchAll } from "./configure.ts";
 import { trackContainer } from "./containers.ts";
-import { refile } from "./line.ts";
+import { chargeHold } from "./ledger.ts";
+import { refile, refreshLines } from "./line.ts";
 import { trackNode } from "./nodes.ts";
+import { watchNotice } from "./notices.ts";
+import { DEFAULT } from "./queue-tree.ts";
 import type { Settings, Snapshot } from "./records.ts";
 import { rerunKey, rerunsOf, trackRerun } from "./reruns.ts";
 import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
-import { DEFAULT_TENANT } from "./tenants.ts";
 import { watchAudit } from "./wanted.ts";
 
 export function restore({ serials, records, containers }: Snapshot, now: number): Cluster {
@@ -22,7 +24,9 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
     cluster.departures.add(node);
     cluster.undelivered.add(node);
   }
-  for (const record of records.app.values()) trackApp(cluster, record, record.heardAt + heartbeatSlackMs(cluster));
+  for (const record of records.app.values()) {
+    trackApp(cluster, record, present(leafOf(cluster.root, record)), record.heardAt + heartbeatSlackMs(cluster));
+  }
   const asks = new Map<number, Ask>();
   for (const record of records.ask.values()) {
     asks.set(record.id, trackAsk(cluster, present(cluster.apps.get(record.app)), record));
@@ -30,9 +34,17 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
   // Listings and start timeouts rely on the order of the grants, and a commit groups them by application.
   for (const container of [...containers.values()].sort((a, b) => a.id - b.id)) {
     trackContainer(cluster, askOf(cluster, container), nodeOf(cluster, container), container);
+    watchNotice(cluster, container);
   }
   for (const rerun of records.rerun.values()) trackRerun(cluster, present(asks.get(rerun.ask)), rerun);
+  for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id)) {
+    chargeHold(cluster, { record, ask: present(asks.get(record.ask)), node: present(cluster.nodes.get(record.node)) });
+  }
+  for (const { queue, since } of records.starvation.values()) cluster.starvedSince.set(queue, since);
+  cluster.reviewsAll = true;
   for (const ask of asks.values()) refile(cluster, ask);
+  // Fair shares are judged from the lines, and a review may come before the first pass.
+  refreshLines(cluster);
   watchAll(cluster);
   watchAudit(cluster);
   return cluster;
@@ -44,6 +56,8 @@ export function* allWrites(cluster: Cluster): Generator<Write, undefined> {
   for (const token of cluster.tokens.values()) yield ["token", token.id, token];
   for (const { record } of cluster.nodes.values()) yield ["node", record.id, record];
   for (const node of cluster.departures) yield ["departure", node, { node }];
+  for (const { record } of cluster.holds) yield ["hold", record.id, record];
+  for (const [queue, since] of cluster.starvedSince) yield ["starvation", queue, { queue, since }];
   for (const app of cluster.apps.values()) {
     yield ["app", app.record.id, app.record];
     for (const ask of app.asks.values()) {
@@ -56,8 +70,9 @@ export function* allWrites(cluster: Cluster): Generator<Write, undefined> {
 function firstSettings(): Settings {
   return {
     name: "",
-    config: { tenants: { [DEFAULT_TENANT]: {} } },
+    config: { tenants: { [DEFAULT]: {} } },
     configVersion: 0,
+    configuredAfter: 0,
     graceUntil: 0,
     audit: { at: 0, after: "" },
   };

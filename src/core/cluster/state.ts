@@ -1,16 +1,21 @@
 /** A cluster in memory: its records, with the totals and indexes that are worked out from them. */
-
+import type { Dimension } from "../../protocol/dimensions.ts";
 import { NOTHING, type Resources } from "../../protocol/resources.ts";
 import { Config } from "../../protocol/schemas/config.ts";
 import type { NodeState } from "../../protocol/schemas/nodes.ts";
+import type { Order } from "../../protocol/schemas/queues.ts";
 import { FitTree } from "../structures/fit-tree.ts";
 import { SortedMap } from "../structures/sorted-map.ts";
 import { Timers } from "../structures/timers.ts";
+import type { Account } from "./account.ts";
 import { Changes } from "./changes.ts";
+import { buildQueues } from "./queue-tree.ts";
 import type {
   AppRecord,
   AskRecord,
   Container,
+  Happening,
+  HoldRecord,
   Host,
   NodeRecord,
   Rerun,
@@ -19,34 +24,41 @@ import type {
   TokenRecord,
 } from "./records.ts";
 
-export interface Node {
+export interface Node extends Account {
   readonly record: NodeRecord;
   host: Host;
-  guaranteed: Resources;
   readonly containers: Set<number>;
   /** Containers whose launch has to go with the next wanted set. */
   readonly unsent: Set<number>;
+  /** Oldest first. */
+  readonly holds: Set<Hold>;
   /** The pools that it is a member of. */
   pools: Pool[];
   /** It is overdue, and will be declared lost if its object, asked again, still has not heard from it. */
   suspect: boolean;
 }
 
-/** The nodes that share one trait, such as serving a tenant or having some extra resource. */
+/** The nodes that share one trait, such as serving a tenant or having some label. */
 export interface Pool {
   readonly trait: string;
+  /** The extra resource that the trait stands for, if any. Only members with some of it free are worth searching. */
+  readonly extra: string | undefined;
   readonly members: Set<Node>;
   /** The members that take work, tightest first. Made when a search first needs it. */
   byRoom: FitTree<Node> | undefined;
 }
 
-export interface App {
+export interface App extends Account {
   readonly record: AppRecord;
+  queue: Queue;
   readonly asks: Map<string, Ask>;
   readonly containers: Set<number>;
-  guaranteed: Resources;
   /** Asks that wait for, or have, a container. A job is over when there are none. */
   readonly openAsks: Set<Ask>;
+  /** Its asks that can take a container, in the order in which they are served. */
+  readonly line: FitTree<Ask>;
+  /** By the name that their `near` or `apartFrom` gives. Made when an ask first has one. */
+  referrers: Map<string, Set<Ask>> | undefined;
   /** Exact, unlike the record's: storing every heartbeat would cost a commit each. */
   heardAt: number;
   /** The master's open polls, which are its heartbeat too. */
@@ -57,11 +69,65 @@ export interface Ask {
   readonly record: AskRecord;
   readonly app: App;
   live: number;
-  /** By index: those that may be granted now, and those that are backing off. */
+  /** By index. Made when an index is first owed another run. */
+  reruns: Reruns | undefined;
+  /** Oldest first. Made with the first. */
+  holds: Set<Hold> | undefined;
+  /** Where its containers are, by `node` or a label's key. Each is made when a placement rule first needs it. */
+  tallies: Map<string, Tally> | undefined;
+  /**
+   * Set if no node could take it when it was last tried, so that only room that has opened since can help it: on any
+   * node, or only on one that has one of these tags.
+   */
+  blocked: "anywhere" | number | undefined;
+  /** What it is counted for in its queues' `wants`. */
+  counted: Resources | undefined;
+  /** The last spell of reclaiming in which no victims were found for it. */
+  thwartedIn: number;
+}
+
+export interface Reruns {
   readonly due: Map<number, Rerun>;
+  /** Backing off. */
   readonly delayed: Map<number, Rerun>;
-  /** No node could take it when it was last tried, so only room that has opened since can help it. */
-  blocked: boolean;
+  /** Past the ask's count, which was lowered. They are owed again if it is raised. */
+  readonly shelved: Map<number, Rerun>;
+}
+
+/** By node name or label value. */
+export type Tally = Map<string, { live: number; held: number }>;
+
+export interface Hold {
+  readonly record: HoldRecord;
+  readonly ask: Ask;
+  readonly node: Node;
+}
+
+/** The cluster, a tenant or one of its queues. They form one tree, which a new configuration replaces. */
+export interface Queue extends Account {
+  readonly name: string;
+  /** Empty for the cluster; else the tenant and the queues below it, with slashes between. */
+  readonly path: string;
+  /** Its place in the configuration, which settles ties. */
+  readonly serial: number;
+  readonly parent: Queue | undefined;
+  /** Itself, and then each above it up to the cluster. */
+  readonly lineage: readonly Queue[];
+  readonly children: Map<string, Queue>;
+  readonly weight: number;
+  readonly min: readonly Dimension[];
+  readonly max: readonly Dimension[];
+  readonly order: Order;
+  readonly preemptionGraceMs: number;
+  /** Of a leaf. */
+  readonly apps: Set<App>;
+  /** Its children, or a leaf's applications, that have asks in line, in the order in which they are served. */
+  readonly line: FitTree<Queue | App>;
+  /** For each dimension, how many of its asks in line need some. */
+  wants: Resources;
+  /** The weights of its children that have work. */
+  activeWeight: number;
+  isActive: boolean;
 }
 
 export class Cluster {
@@ -76,35 +142,67 @@ export class Cluster {
   readonly timers = new Timers();
   readonly tokens = new SortedMap<TokenRecord>();
 
+  // The ledger.
   readonly nodes = new Map<string, Node>();
   readonly nodesByName = new SortedMap<Node>();
   readonly nodeCounts: Record<NodeState, number> = { ready: 0, unreachable: 0, lost: 0 };
+  /** Of the nodes that are not lost. */
+  capacity = NOTHING;
+  root: Queue;
   readonly apps = new Map<number, App>();
   askCount = 0;
   readonly containers = new Map<number, Container>();
-  /** Of the nodes that are not lost. */
-  capacity = NOTHING;
-  guaranteed = NOTHING;
+  /** Oldest first. */
+  readonly holds = new Set<Hold>();
+  /** Containers that have a notice of eviction. */
+  readonly noticed = new Set<number>();
+  /** Grants that wait for their master's `start`, oldest first. */
+  readonly unstarted = new Set<number>();
   /** How many asks and unstarted containers still need each launch. */
   readonly launchUses = new Map<number, number>();
 
+  // The indexes of a pass. What changed is noted at once, and filed just before the next search.
   readonly pools = new Map<string, Pool>();
-  /** Nodes whose room changed since the pools were last brought up to date. */
-  readonly moved = new Set<Node>();
+  /** The bit that stands for a trait in the tags of blocked asks and opened nodes. */
+  readonly traitTags = new Map<string, number>();
+  /** Blocked asks that require traits which no node has. */
+  readonly dormant = new Map<Ask, string[]>();
+  /** Blocked asks that are tied to one value by `placement.same`. */
+  readonly settled = new Set<Ask>();
   /** Nodes that gained room since the last whole pass. */
   readonly opened = new FitTree<Node>();
-  /** Asks that can take a container, in the order in which they are served. */
-  readonly line = new FitTree<Ask>();
-  /** Counts passes. */
-  round = 0;
-  /** A pass ran out of steps. */
+  readonly staleNodes = new Set<Node>();
+  readonly staleAsks = new Set<Ask>();
+  readonly staleApps = new Set<App>();
+  /** The capacity that shares are measured against. It follows the real one in steps, since each reorders all lines. */
+  scale = NOTHING;
+  /** Gives out the numbers of search rounds; see `FitTree.find`. */
+  rounds = 0;
+  /** Set when a refusal earlier in this pass may no longer hold. */
+  isRoundOver = false;
+  /** A pass, or the reclaiming after it, ran out of steps. */
   hasUnfinishedPass = false;
 
-  /** Grants that wait for their master's `start`, oldest first. */
-  readonly unstarted = new Set<number>();
-  /** Containers that finished in this step, and applications that may be over. */
+  // Reclaiming.
+  /** Leaves with waiting asks that may be entitled to take capacity back: to look at now, and in the next spell. */
+  readonly claimants = new Set<Queue>();
+  readonly laterClaimants = new Set<Queue>();
+  /** Its number, and how much searching it has cost. */
+  spell = { serial: 1, looks: 0 };
+  /** By path: since when a queue has had less than half of its fair share. */
+  readonly starvedSince = new Map<string, number>();
+  /** Nodes whose holds and notices need another look, and whether all do because a queue's limit may have moved. */
+  readonly reviews = new Set<Node>();
+  reviewsAll = false;
+
+  // What this step still has to follow up.
   readonly justFinished: Container[] = [];
+  /** Applications that may be over. */
   readonly unsettled = new Set<App>();
+  /** Containers whose notice has run out. */
+  readonly dueNotices = new Set<number>();
+  /** Notices given in this step. One that turns out to be needless before the step ends is never announced. */
+  readonly freshNotices = new Map<number, Happening>();
   /** By id: nodes whose object has not been sent the current wanted set, or word of their removal. */
   readonly undelivered = new Set<string>();
   readonly departures = new Set<string>();
@@ -113,6 +211,7 @@ export class Cluster {
     this.settings = settings;
     this.serials = serials;
     this.config = Config.parse(settings.config);
+    this.root = buildQueues(this.config);
   }
 }
 

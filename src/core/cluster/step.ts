@@ -10,12 +10,17 @@ import { MASTER_ASK } from "../../protocol/ids.ts";
 import { settleApp, stopJobOnFailure } from "./apps.ts";
 import { onMasterFinished } from "./attempts.ts";
 import { Changes } from "./changes.ts";
-import { runPass } from "./pass.ts";
+import { watchSpell } from "./claimants.ts";
+import { announceNotices, carryOutNotices, spareNeedless } from "./notices.ts";
+import { needsPass, runPass } from "./pass.ts";
+import { reclaim } from "./reclaim.ts";
+import { reviewHolds, takeReviews } from "./review.ts";
 import { noticeAbsence } from "./silence.ts";
-import { appOf, type Cluster } from "./state.ts";
+import { appOf, type Cluster, type Node } from "./state.ts";
 import { watchAudit } from "./wanted.ts";
 
 const TIMERS_PER_STEP = 1000;
+const TURNS_PER_STEP = 100;
 
 export function advance(cluster: Cluster, now: number): void {
   cluster.now = Math.max(cluster.now, now);
@@ -24,11 +29,41 @@ export function advance(cluster: Cluster, now: number): void {
   for (let fired = 0; fired < TIMERS_PER_STEP && cluster.timers.fireNext(cluster.now); fired++) followUp(cluster);
 }
 
+/** Each stage can give an earlier one more to do, so they are gone through until none has. */
 export function settle(cluster: Cluster): void {
   followUp(cluster);
-  runPass(cluster);
+  const reviewed = new Set<Node>();
+  for (let turns = 1; hasWork(cluster) || reviewed.size > 0; turns++) {
+    const nodes = takeReviews(cluster);
+    for (const node of nodes) reviewed.add(node);
+    reviewHolds(cluster, nodes);
+    runPass(cluster);
+    cluster.hasUnfinishedPass ||= turns === TURNS_PER_STEP;
+    if (cluster.hasUnfinishedPass) break;
+    if (hasReviews(cluster)) continue;
+    // Before anyone is spared: a hold that was dropped may be placed again on the room that they are to free.
+    reclaim(cluster);
+    if (cluster.hasUnfinishedPass) break;
+    if (hasReviews(cluster)) continue;
+    spareNeedless(cluster, reviewed);
+    reviewed.clear();
+    announceNotices(cluster);
+    carryOutNotices(cluster);
+    followUp(cluster);
+  }
+  for (const node of reviewed) cluster.reviews.add(node);
+  announceNotices(cluster);
   followUp(cluster);
+  watchSpell(cluster);
   watchAudit(cluster);
+}
+
+function hasReviews({ reviews, reviewsAll }: Cluster): boolean {
+  return reviews.size > 0 || reviewsAll;
+}
+
+function hasWork(cluster: Cluster): boolean {
+  return needsPass(cluster) || hasReviews(cluster) || cluster.claimants.size + cluster.dueNotices.size > 0;
 }
 
 /** What must be stored before anything is announced, if anything. */

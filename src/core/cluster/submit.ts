@@ -1,28 +1,39 @@
 /** Admits an application of any of the three kinds. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type Refusal, refuse } from "../../protocol/problems.ts";
+import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import type { Submission } from "../../protocol/schemas/apps.ts";
+import type { AskRequest } from "../../protocol/schemas/asks.ts";
 import { saveApp, trackApp } from "./apps.ts";
-import { askLimitPassed, putAsk } from "./asks.ts";
+import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
 import { watchApp } from "./attempts.ts";
+import { chooseQueue, findTenant, nameInTenant } from "./queue-tree.ts";
 import type { AppRecord } from "./records.ts";
 import type { App, Cluster } from "./state.ts";
-import { checkTenant } from "./tenants.ts";
 
 const DEFAULT_MAX_ATTEMPTS = 3;
 
 export function submit(cluster: Cluster, tenant: string, submission: Submission): App | Refusal {
   const { name, asks = [], master, onFailure } = submission;
-  const unknownTenant = checkTenant(cluster, tenant, "tenant");
-  if (unknownTenant !== undefined) return unknownTenant;
+  const tenantQueue = findTenant(cluster.root, tenant, "tenant");
+  const queue = isRefusal(tenantQueue) ? tenantQueue : chooseQueue(tenantQueue, submission.queue);
+  if (isRefusal(queue)) return queue;
+  const { maxAttempts = DEFAULT_MAX_ATTEMPTS, ...masterAsk } = master ?? {};
+  const requests = new Map<string, AskRequest>(asks.map((request, i) => [`asks[${i}]`, request]));
+  if (master !== undefined) requests.set("master", { ...masterAsk, name: MASTER_ASK });
+  const names = new Set(asks.map((request) => request.name));
+  for (const [where, request] of requests) {
+    const flaw = flawIn({ queue, asks: new Map() }, request, names);
+    if (flaw !== undefined)
+      return refuse("invalid-request", `${where}.${flaw.field}: ${flaw.message}`, `${where}.${flaw.field}`);
+  }
   if (cluster.apps.size >= LIMITS.liveApps) {
     return refuse(
       "limit-reached",
       `the cluster has ${LIMITS.liveApps} live applications; try again when one has finished`,
     );
   }
-  const tooMany = askLimitPassed(cluster, 0, asks.length + (master === undefined ? 0 : 1));
+  const tooMany = askLimitPassed(cluster, 0, requests.size);
   if (tooMany !== undefined) return refuse("limit-reached", tooMany, "asks");
 
   const kind = kindOf(submission);
@@ -30,6 +41,8 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
     id: ++cluster.serials.app,
     name,
     tenant,
+    queue: nameInTenant(queue),
+    priority: submission.priority ?? 0,
     kind,
     submittedAt: cluster.now,
     stopsOnFailure: kind === "job" && onFailure === "stop",
@@ -37,16 +50,13 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
     cursor: 0,
     acknowledged: 0,
     attempt: { number: 0, phase: "ended", appliedSeq: 0 },
+    registrations: [],
     heardAt: cluster.now,
-    master: master && { maxAttempts: master.maxAttempts ?? DEFAULT_MAX_ATTEMPTS, failedAt: [] },
+    master: master && { maxAttempts, failedAt: [] },
   };
-  const app = trackApp(cluster, record, cluster.now);
+  const app = trackApp(cluster, record, queue, cluster.now);
   saveApp(cluster, app);
-  if (master !== undefined) {
-    const { maxAttempts: _, ...request } = master;
-    putAsk(cluster, app, { ...request, name: MASTER_ASK });
-  }
-  for (const request of asks) putAsk(cluster, app, request);
+  for (const request of requests.values()) putAsk(cluster, app, request);
   watchApp(cluster, app);
   return app;
 }

@@ -1,14 +1,18 @@
 /** Records as the API shows them. */
+
+import { dominantShare, fromDimensions, mapDimensions } from "../../protocol/dimensions.ts";
 import { appId, containerId, MASTER_ASK } from "../../protocol/ids.ts";
-import { NOTHING } from "../../protocol/resources.ts";
+import { add, NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { App as AppView } from "../../protocol/schemas/apps.ts";
 import type { Ask as AskView } from "../../protocol/schemas/asks.ts";
 import type { Container as ContainerView } from "../../protocol/schemas/containers.ts";
 import type { Event } from "../../protocol/schemas/events.ts";
 import type { Node as NodeView } from "../../protocol/schemas/nodes.ts";
+import type { Queue as QueueView } from "../../protocol/schemas/queues.ts";
 import { waiting } from "./line.ts";
 import type { Container, EventRecord } from "./records.ts";
-import type { App, Ask, Node } from "./state.ts";
+import { fairShare } from "./shares.ts";
+import { type App, type Ask, type Cluster, type Node, present, type Queue } from "./state.ts";
 
 export function containerView(container: Container): ContainerView {
   return {
@@ -26,6 +30,7 @@ export function containerView(container: Container): ContainerView {
     allocatedAt: container.allocatedAt,
     startedAt: container.startedAt,
     finishedAt: container.finishedAt,
+    deadlineAt: container.outcome ? undefined : container.notice?.deadlineAt,
     outcome: container.outcome,
   };
 }
@@ -36,7 +41,7 @@ export function eventView({ at, what, container }: EventRecord, cursor: number):
 
 function askView(ask: Ask): AskView {
   const { name, count, resources, terms, command, nextIndex, succeeded, failed } = ask.record;
-  const granted = nextIndex - ask.due.size - ask.delayed.size;
+  const granted = nextIndex - Object.values(ask.reruns ?? {}).reduce((sum, { size }) => sum + size, 0);
   return {
     name,
     count,
@@ -56,11 +61,13 @@ export function askViews({ asks }: App): AskView[] {
 }
 
 export function appView(app: App): AppView {
-  const { id, name, tenant, kind, state, message, submittedAt, attempt, master, cursor } = app.record;
+  const { id, name, tenant, queue, priority, kind, state, message, submittedAt, attempt, master, cursor } = app.record;
   return {
     id: appId(id),
     name,
     tenant,
+    queue,
+    priority,
     kind,
     state,
     message,
@@ -89,4 +96,42 @@ export function nodeView({ record, guaranteed, containers }: Node): NodeView {
     opportunistic: NOTHING,
     containers: containers.size,
   };
+}
+
+/** The queue and all below it, each before its children. */
+export function queueViews(cluster: Cluster, queue: Queue): QueueView[] {
+  const { path, name, parent, children, weight, order, guaranteed, held } = queue;
+  const below = [...children.values()].map((child) => queueViews(cluster, child));
+  const asks = [...queue.apps].flatMap(({ openAsks }) => [...openAsks]);
+  const parts = [
+    ...below.map(([child]) => present(child)),
+    ...asks.map((ask) => ({
+      demand: add(NOTHING, ask.record.resources, waiting(ask)),
+      waiting: waiting(ask),
+      containers: ask.live,
+      apps: 0,
+    })),
+  ];
+  const count = (field: "apps" | "containers" | "waiting"): number => parts.reduce((sum, part) => sum + part[field], 0);
+  const demand = parts.reduce<Resources>((sum, part) => add(sum, part.demand), NOTHING);
+  const view: QueueView = {
+    path,
+    name,
+    tenant: present(queue.lineage.at(-2)).name,
+    parent: parent?.path || undefined,
+    leaf: children.size === 0,
+    weight,
+    order,
+    min: fromDimensions(queue.min),
+    max: fromDimensions(queue.max),
+    guaranteed,
+    demand: mapDimensions(demand, ({ amount }) => Math.min(amount, Number.MAX_SAFE_INTEGER)),
+    held,
+    share: dominantShare(guaranteed, cluster.capacity),
+    fairShare: queue.isActive ? fairShare(queue) : 0,
+    apps: queue.apps.size + count("apps"),
+    containers: count("containers"),
+    waiting: count("waiting"),
+  };
+  return [view, ...below.flat()];
 }

@@ -1,13 +1,15 @@
 /** State is sent, not commands: a node is told the whole set that it should hold, so loss and repeats do no harm. */
 import { appId, containerId, MASTER_ASK } from "../../protocol/ids.ts";
-import type { LaunchOrder, WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Eviction, LaunchOrder, Terms, WantedSet } from "../../protocol/schemas/agent.ts";
 import type { Launch } from "../../protocol/schemas/asks.ts";
 import type { AttemptClaim } from "./attempts.ts";
-import type { Container } from "./records.ts";
+import type { Container, Notice } from "./records.ts";
 import { askOf, type Cluster, containersOf, type Node, present } from "./state.ts";
 
 /** Once a set carries this much launch text, further launches wait for the next one. */
 const LAUNCH_CHARS_PER_SET = 512 * 1024;
+
+const STOP_SLACK_MS = 250;
 
 const AUDIT_EVERY_MS = 600_000;
 const AUDITS_PER_ROTATION = 24;
@@ -27,11 +29,14 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     stopping: [],
     launches: [],
   };
-  for (const { id, state, launch, stop } of containersOf(cluster, node)) {
+  const terms: Terms[] = [];
+  for (const { id, state, launch, stop, notice } of containersOf(cluster, node)) {
+    if (notice !== undefined && launch !== undefined) terms.push({ id: containerId(id), eviction: evictionOf(notice) });
     if (stop !== undefined) set.stopping.push({ id: containerId(id), ...stop });
     else if (state === "running") set.running.push(containerId(id));
     else if (launch !== undefined) set.starting.push(containerId(id));
   }
+  if (terms.length > 0) set.terms = terms;
   const wanted = { set, masters: [] };
   takeLaunches(cluster, node, readLaunch, wanted);
   if (node.unsent.size > 0) {
@@ -41,6 +46,17 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     cluster.undelivered.delete(node.record.id);
   }
   return wanted;
+}
+
+/** The agent's own time for SIGTERM is a little later, so that a last-moment sparing usually reaches it first. */
+function evictionOf({ reason, message, stopAt, killAt, deadlineAt }: Notice): Eviction {
+  return {
+    reason,
+    message,
+    stopAt: stopAt + Math.min(STOP_SLACK_MS, Math.floor((killAt - stopAt) / 2)),
+    killAt,
+    deadlineAt,
+  };
 }
 
 function takeLaunches(

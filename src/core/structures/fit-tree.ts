@@ -4,7 +4,8 @@
  * Each item has a `rank` and a `size`, both short lists of numbers. The tree is a treap, and each subtree knows the
  * least size in it, dimension by dimension. If even that does not fit, nothing in the subtree does. This answers both
  * of the scheduler's questions in logarithmic time: the first ask in line that fits some room, and, with sizes
- * negated, the tightest node that has room for an ask.
+ * negated, the tightest node that has room for an ask. An item may also have `tags`, a set of bits, of which each
+ * subtree knows the union.
  */
 export class FitTree<T> {
   readonly #entries = new Map<T, Entry<T>>();
@@ -20,22 +21,43 @@ export class FitTree<T> {
     return this.#root?.least;
   }
 
+  /** The union of all items' tags. */
+  get tags(): number {
+    return this.#root?.allTags ?? 0;
+  }
+
+  items(): IterableIterator<T> {
+    return this.#entries.keys();
+  }
+
+  /** In rank order. */
+  ordered(): T[] {
+    return [...this.#entries.values()].sort((a, b) => compare(a.rank, b.rank)).map(({ item }) => item);
+  }
+
+  has(item: T): boolean {
+    return this.#entries.has(item);
+  }
+
   rankOf(item: T): Vector | undefined {
     return this.#entries.get(item)?.rank;
   }
 
   /** Adds the item, or moves it. No two items may have the same rank. */
-  set(item: T, rank: Vector, size: Vector): void {
+  set(item: T, rank: Vector, size: Vector, tags = 0): void {
     const old = this.#entries.get(item);
-    if (old !== undefined && compare(old.rank, rank) === 0 && compare(old.size, size) === 0) return;
+    if (old?.tags === tags && compare(old.rank, rank) === 0 && compare(old.size, size) === 0) return;
     if (old !== undefined) this.#root = remove(this.#root, old);
     // A fixed sequence balances the tree as well as chance would, and keeps every run repeatable.
     this.#seed = (Math.imul(this.#seed, 1_103_515_245) + 12_345) & 0x3fff_ffff;
+    const least = size.slice();
     const entry = {
       item,
       rank,
       size,
-      least: size.slice(),
+      least,
+      tags,
+      allTags: tags,
       height: this.#seed,
       barren: 0,
       left: undefined,
@@ -59,23 +81,27 @@ export class FitTree<T> {
 
   /**
    * What `pick` gives for the first item, in rank order, that `admits` lets through and `pick` accepts.
-   * Neither may change the tree. `admits` must accept any size that is smaller than one it accepts.
+   * Neither may change the tree. `admits` must also accept anything smaller, or with more tags.
    *
-   * Searches that pass the same positive `round` promise that an item refused once stays refused until it is `set`
-   * again. Together they then look at each refused item about once.
+   * Searches that pass the same positive `round` promise that an item refused once stays refused until its rank,
+   * size or tags change. Together they then look at each refused item about once.
    */
-  find<R>(admits: (size: Vector) => boolean, pick: (item: T) => R | undefined, round = -1): R | undefined {
+  find<R>(admits: Admits, pick: (item: T) => R | undefined, round = -1): R | undefined {
     return search(this.#root, admits, pick, round);
   }
 }
 
 export type Vector = readonly number[];
 
+export type Admits = (size: Vector, tags: number) => boolean;
+
 interface Entry<T> {
   readonly item: T;
   readonly rank: Vector;
   readonly size: Vector;
   readonly least: number[];
+  readonly tags: number;
+  allTags: number;
   readonly height: number;
   /** The round in which a search found nothing in this subtree. */
   barren: number;
@@ -92,14 +118,14 @@ export function compare(a: Vector, b: Vector): number {
 
 function search<T, R>(
   entry: Entry<T> | undefined,
-  admits: (size: Vector) => boolean,
+  admits: Admits,
   pick: (item: T) => R | undefined,
   round: number,
 ): R | undefined {
-  if (entry === undefined || entry.barren === round || !admits(entry.least)) return undefined;
+  if (entry === undefined || entry.barren === round || !admits(entry.least, entry.allTags)) return undefined;
   const found =
     search(entry.left, admits, pick, round) ??
-    (admits(entry.size) ? pick(entry.item) : undefined) ??
+    (admits(entry.size, entry.tags) ? pick(entry.item) : undefined) ??
     search(entry.right, admits, pick, round);
   if (found === undefined && round > 0) entry.barren = round;
   return found;
@@ -110,6 +136,7 @@ function summarise<T>(entry: Entry<T>): Entry<T> {
   const left = entry.left?.least ?? size;
   const right = entry.right?.least ?? size;
   for (let i = 0; i < size.length; i++) least[i] = Math.min(size[i] as number, left[i] as number, right[i] as number);
+  entry.allTags = entry.tags | (entry.left?.allTags ?? 0) | (entry.right?.allTags ?? 0);
   entry.barren = 0;
   return entry;
 }

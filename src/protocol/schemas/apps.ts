@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
-import { Ask, AskRequest, Launch, Ports } from "./asks.ts";
-import { Count, Instant, Name, PartialResources, pageFields, Total } from "./common.ts";
+import { Ask, AskRequest, Launch, Placement, Ports } from "./asks.ts";
+import { Count, Instant, Name, PartialResources, Priority, pageFields, Total } from "./common.ts";
 import { Container } from "./containers.ts";
 import { EventsReply, FinalState } from "./events.ts";
 
@@ -17,12 +17,19 @@ export const Submission = z
   .strictObject({
     name: z.string().min(1).max(200),
     tenant: Name.optional().describe("The token's own by default, or `default` for an admin"),
+    queue: z
+      .string()
+      .max(400)
+      .optional()
+      .describe("A path such as `etl/daily`; the tenant's `default` queue by default"),
+    priority: Priority.optional().describe("Within its queue, higher first; 0 by default"),
     asks: Asks.optional(),
     onFailure: z.enum(["continue", "stop"]).optional().describe("Whether one failed index stops a job"),
     master: z
       .strictObject({
         resources: PartialResources.optional(),
         launch: Launch,
+        placement: Placement.omit({ spread: true, same: true, near: true }).optional(),
         ports: Ports.optional(),
         maxAttempts: z.int().min(1).max(1000).optional().describe("Failures within an hour that end it; 3 by default"),
       })
@@ -44,6 +51,8 @@ export const App = z
     id: z.string(),
     name: z.string(),
     tenant: z.string(),
+    queue: z.string(),
+    priority: z.int(),
     kind: z.enum(["job", "managed", "outside"]),
     state: AppState,
     message: z.string().optional(),
@@ -94,7 +103,7 @@ export const AllocateRequest = z
 export type AllocateRequest = z.infer<typeof AllocateRequest>;
 
 export const AllocateReply = EventsReply.extend({
-  headroom: Total.describe("What the application could still be granted"),
+  headroom: Total.describe("What is free in the cluster, as far as the `max` of the application's queue allows"),
   appliedSeq: Count,
   token: z.string().optional().describe("Replaces the attempt's token"),
 }).meta({ id: "AllocateReply" });

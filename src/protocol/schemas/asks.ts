@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { portVariable } from "../environment.ts";
 import { LIMITS } from "../limits.ts";
-import { boundedRecord, Count, Name, PartialResources, Resources } from "./common.ts";
+import { boundedRecord, Count, LabelKey, Labels, Name, PartialResources, Priority, Resources } from "./common.ts";
 
 /** The operating system ends an argument at a NUL, so one that has it could never be passed on whole. */
 const Argument = z.string().refine((text) => !text.includes("\0"), "must not contain a NUL character");
@@ -42,12 +42,34 @@ export const Ports = z
   .max(16)
   .refine((names) => new Set(names.map(portVariable)).size === names.length, "two ports have the same name");
 
+const NodeNames = z.array(Name).max(1000);
+const Domain = LabelKey.describe("`node`, or a label's key. Nodes without that label are ruled out");
+
+export const Placement = z
+  .strictObject({
+    labels: Labels.describe("Only nodes that have all of these"),
+    nodes: NodeNames.describe("Only these, unless the list is empty"),
+    preferNodes: NodeNames.describe("The first of these that has room, else any other"),
+    avoidNodes: NodeNames,
+    spread: z
+      .strictObject({ by: Domain.optional(), max: z.int().min(1).optional() })
+      .describe("At most `max` (1) live containers of this ask for each value of `by` (`node`)"),
+    same: Domain.describe("One value of this label for the whole ask"),
+    near: Name.describe("Only nodes with a live container of this other ask of the application"),
+    apartFrom: Name.describe("Never on a node together with a container of this other ask of the application"),
+  })
+  .partial()
+  .meta({ id: "Placement" });
+export type Placement = z.infer<typeof Placement>;
+
 export const AskRequest = z
   .strictObject({
     name: Name.describe("Sending a name again changes the fields given, for what is not yet granted"),
     count: Count.max(LIMITS.containersPerAsk).optional().describe("The total ever wanted; 1 by default"),
     resources: PartialResources.optional().describe("Of each container; 1 CPU and 1 GiB by default"),
     execution: z.literal("guaranteed").optional(),
+    priority: Priority.optional().describe("Among the asks of its application, higher first; 0 by default"),
+    placement: Placement.optional(),
     ports: Ports.optional(),
     launch: Launch.optional().describe("Starts each container as soon as it is granted"),
     retries: Count.max(1000).optional().describe("How often an index that fails is run again"),

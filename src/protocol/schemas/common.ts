@@ -20,15 +20,25 @@ export function boundedRecord<V extends z.ZodType>(
   key: z.ZodString,
   value: V,
   most: number,
-): z.ZodRecord<z.ZodString, V> {
-  return z.record(key, value).refine((map) => Object.keys(map).length <= most, `at most ${most} entries`);
+): z.ZodType<Record<string, z.output<V>>, Record<string, z.input<V>>> {
+  // A record's schema passes over this one key without a word, and without checking its value.
+  const refuseProto = (map: Record<string, z.input<V>>, context: z.RefinementCtx): unknown => {
+    if (Object.hasOwn(Object(map), "__proto__"))
+      context.addIssue({ code: "custom", path: ["__proto__"], message: "not a usable name" });
+    return map;
+  };
+  return z
+    .preprocess(refuseProto, z.record(key, value))
+    .refine((map) => Object.keys(map).length <= most, `at most ${most} entries`);
 }
 
-export const Labels = boundedRecord(
-  z.string().regex(/^[A-Za-z0-9][\w./-]{0,127}$/, "a label's key has letters, digits and . _ / - only"),
-  z.string().max(128),
-  32,
-);
+export const LabelKey = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w./-]{0,127}$/, "a label's key has letters, digits and . _ / - only");
+
+export const Labels = boundedRecord(LabelKey, z.string().max(128), 32);
+
+export const Priority = z.int().min(-1_000_000).max(1_000_000);
 
 const Amount = Count.max(MAX_AMOUNT);
 

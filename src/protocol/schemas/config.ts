@@ -1,51 +1,53 @@
 /** The one document in human units. It is stored as it was written; parsing it gives integers and fills defaults. */
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
-import { formatDuration, type Parsed, parseDuration } from "../units.ts";
+import { brokenPromises, countLeaves } from "../promises.ts";
 import { boundedRecord, Name } from "./common.ts";
+import { TenantConfig } from "./queues.ts";
+import { duration, numeric, section } from "./written.ts";
 
-type Written = string | number;
-
-/** An amount as people write it, read by one of the parsers of `units.ts`. */
-function written(parse: (text: Written) => Parsed): z.ZodType<number, Written> {
-  return z
-    .union([z.string().max(100), z.number()], { error: "give an amount, as text or a number" })
-    .transform((text, context) => {
-      const { value, error } = parse(text);
-      if (error === undefined) return value;
-      context.addIssue({ code: "custom", message: error });
-      return z.NEVER;
-    });
-}
-
-function duration(fallback: string, leastMs = 100): z.ZodPrefault<z.ZodType<number, Written>> {
-  return written(parseDuration)
-    .refine((ms) => ms >= leastMs, `must be at least ${formatDuration(leastMs)}`)
-    .prefault(fallback);
-}
-
-/** In YAML, a key with nothing after it is null, and it means the same as an empty section. */
-function section<T extends z.ZodType>(schema: T): z.ZodPrefault<z.ZodType<z.output<T>, z.input<T> | null>> {
-  return z.preprocess((value: z.input<T> | null) => value ?? {}, schema).prefault(null);
-}
+const CostWeight = numeric(z.number().min(0).max(4)).prefault(1);
 
 const Policy = z.strictObject({
-  startTimeout: duration("1m"),
-  masterTimeout: duration("10m"),
-  unreachableAfter: duration("30s"),
-  lostAfter: duration("5m"),
-  outageGrace: duration("1h"),
-  retention: duration("14d"),
+  eviction: section(z.strictObject({ size: CostWeight, runningTime: CostWeight, priority: CostWeight })),
+  preemptionGrace: duration(0).prefault("15s"),
+  fairShareAfter: duration(0).optional(),
+  startTimeout: duration().prefault("1m"),
+  masterTimeout: duration().prefault("10m"),
+  unreachableAfter: duration().prefault("30s"),
+  lostAfter: duration().prefault("5m"),
+  outageGrace: duration().prefault("1h"),
+  retention: duration().prefault("14d"),
 });
 
 export const Config = z
   .strictObject({
-    tenants: section(boundedRecord(Name, section(z.strictObject({})), LIMITS.tenants)),
+    tenants: section(boundedRecord(Name, section(TenantConfig), LIMITS.queues)),
     policy: section(Policy),
   })
+  .superRefine(
+    ({ tenants }, context) => {
+      const leaves = Object.values(tenants).reduce((sum, tenant) => sum + countLeaves(tenant), 0);
+      if (leaves > LIMITS.queues) {
+        context.addIssue({
+          code: "custom",
+          path: ["tenants"],
+          message: `${leaves} queues take work; a cluster has at most ${LIMITS.queues}`,
+        });
+      }
+      for (const [name, tenant] of Object.entries(tenants)) {
+        for (const broken of brokenPromises(tenant, ["tenants", name])) context.addIssue({ code: "custom", ...broken });
+      }
+    },
+    { when: ({ issues }) => issues.length === 0 },
+  )
   .meta({ id: "Config" });
 
 /** As written. */
 export type ConfigDocument = z.input<typeof Config>;
 /** As the scheduler reads it: durations are milliseconds. */
 export type Config = z.output<typeof Config>;
+
+export const ConfigQuery = z.strictObject({
+  dryRun: z.stringbool().optional().describe("Check it against the live work, and change nothing"),
+});

@@ -51,6 +51,7 @@ export const Container = z
     allocatedAt: Instant,
     startedAt: Instant.optional(),
     finishedAt: Instant.optional(),
+    deadlineAt: Instant.optional().describe("It is being evicted, and will be gone by then unless it is spared"),
     outcome: Outcome.optional(),
     usage: Usage.optional().describe("Peak use over the last heartbeat. Only when one running container is read"),
   })

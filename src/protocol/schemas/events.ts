@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
-import { Count, Instant, queryInteger } from "./common.ts";
-import { Container } from "./containers.ts";
+import { Count, Instant, queryInteger, Total } from "./common.ts";
+import { Container, OutcomeReason } from "./containers.ts";
 import { NodeState } from "./nodes.ts";
 
 export const FinalState = z.enum(["succeeded", "failed", "cancelled"]);
@@ -13,13 +13,31 @@ export const Event = z
   .discriminatedUnion("type", [
     z.strictObject({
       ...stamp,
-      type: z.enum(["container.allocated", "container.started", "container.finished"]),
+      type: z.enum(["container.allocated", "container.started", "container.spared", "container.finished"]),
       container: Container,
     }),
+    z
+      .strictObject({
+        ...stamp,
+        type: z.literal("container.preempting"),
+        container: Container,
+        reason: OutcomeReason,
+        deadlineAt: Instant,
+        shortfall: Total,
+      })
+      .describe("It will be gone by `deadlineAt`, unless `shortfall` is freed otherwise"),
     z.strictObject({
       ...stamp,
       type: z.literal("request.rejected"),
-      code: z.enum(["unknown-container", "already-started", "app-finished", "launch-required", "limit-reached"]),
+      code: z.enum([
+        "unknown-container",
+        "already-started",
+        "app-finished",
+        "launch-required",
+        "limit-reached",
+        "exceeds-max",
+        "unknown-ask",
+      ]),
       field: z.string().describe("The item of the call, such as `start[2]`"),
       item: z.string().describe("The ask's name or the container's id"),
       message: z.string(),

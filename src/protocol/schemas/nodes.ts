@@ -5,7 +5,7 @@ import { Count, Instant, Labels, Name, pageFields, Resources, Total, Usage } fro
 export const NodeState = z.enum(["ready", "unreachable", "lost"]);
 export type NodeState = z.infer<typeof NodeState>;
 
-export const Tenants = z.union([z.literal("*"), z.array(Name).min(1).max(LIMITS.tenants)], {
+export const Tenants = z.union([z.literal("*"), z.array(Name).min(1).max(LIMITS.queues)], {
   error: 'give a list of tenants, or "*" for all',
 });
 export type Tenants = z.infer<typeof Tenants>;

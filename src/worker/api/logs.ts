@@ -19,6 +19,7 @@ interface Piece {
   bytes: Uint8Array;
   size: number;
   state: LogChunk["state"];
+  isFallback?: boolean;
 }
 
 export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Response | Refusal> {
@@ -31,6 +32,7 @@ export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Respons
     "Cache-Control": "no-store, no-transform",
     [LOG_HEADERS.offset]: String(first.offset),
   });
+  if (first.isFallback) headers.set(LOG_HEADERS.fallback, "true");
   if (first.state === "closed") headers.set(LOG_HEADERS.end, String(first.size));
   const output = pieces(read, first, call.query.follow ?? false);
   const pull = async (controller: ReadableStreamDefaultController): Promise<void> => {
@@ -79,7 +81,8 @@ function reader(env: Env, call: Call<LogsQuery>): Read {
     const chunk =
       isLaunched && node !== undefined ? await callObject(() => env.NODE.getByName(node).readLog(request)) : undefined;
     if (isRefusal(chunk)) return chunk;
-    if (chunk === undefined || chunk.state === "unknown") return withoutMachine(source, offset, chunk !== undefined);
+    if (chunk === undefined || chunk.state === "unknown")
+      return withoutMachine(source, offset, chunk !== undefined, follow);
     return { ...chunk, bytes: Uint8Array.fromBase64(chunk.data) };
   };
 }
@@ -88,8 +91,11 @@ function withoutMachine(
   { node, hasStarted, isFinished, tail }: LogSource,
   offset: number,
   answered: boolean,
+  follow = false,
 ): Piece | Refusal {
-  if (tail !== undefined) {
+  // The output before the tail is still on a machine that may come back. A follower would rather wait for it.
+  const isFallback = node !== undefined && !answered && offset < (tail?.offset ?? 0);
+  if (tail !== undefined && !(isFallback && follow)) {
     const bytes = Uint8Array.fromBase64(tail.data);
     const start = Math.max(offset, tail.offset);
     return {
@@ -97,6 +103,7 @@ function withoutMachine(
       bytes: bytes.subarray(start - tail.offset),
       size: tail.offset + bytes.length,
       state: "closed",
+      isFallback,
     };
   }
   if (!hasStarted) return { offset, bytes: new Uint8Array(), size: 0, state: isFinished ? "closed" : "unknown" };

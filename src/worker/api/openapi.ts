@@ -51,6 +51,10 @@ function success({ reply, creates }: Route): RouteConfig["responses"] {
   }
   const headers = z.object({
     [LOG_HEADERS.offset]: z.int().describe("Where in the stream the body starts"),
+    [LOG_HEADERS.fallback]: z
+      .literal("true")
+      .optional()
+      .describe("The machine does not answer, so this is only the kept tail"),
     [LOG_HEADERS.end]: z.int().optional().describe("The stream's final size, if the container had ended"),
   });
   return {

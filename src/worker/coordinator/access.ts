@@ -2,7 +2,6 @@
 import { type AttemptClaim, checkAttempt, fenced } from "../../core/cluster/attempts.ts";
 import type { TokenRecord } from "../../core/cluster/records.ts";
 import type { App } from "../../core/cluster/state.ts";
-import { hasTenant } from "../../core/cluster/tenants.ts";
 import { appId, appSerial } from "../../protocol/ids.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import type { App as AppView } from "../../protocol/schemas/apps.ts";
@@ -26,7 +25,7 @@ export function identify({ cluster }: Store, claims: Claims): Caller | Refusal {
   if (claims.role === "node") return cluster.nodes.has(claims.id) ? {} : NODE_REMOVED;
   const token = claims.id === ROOT.id ? ROOT_TOKEN : cluster.tokens.get(claims.id);
   if (token === undefined) return refuse("unauthenticated", "this token has been revoked; ask an admin for another");
-  if (token.tenant !== undefined && !hasTenant(cluster.config, token.tenant)) {
+  if (token.tenant !== undefined && !cluster.root.children.has(token.tenant)) {
     return refuse("forbidden", `this token's tenant, "${token.tenant}", is no longer in the configuration`);
   }
   return { token, tenant: token.tenant };

@@ -1,9 +1,10 @@
 /** Submitting, reading and ending applications, and registering their masters. */
 import { conclude } from "../../core/cluster/apps.ts";
 import { register } from "../../core/cluster/attempts.ts";
+import { explain } from "../../core/cluster/explain.ts";
+import { DEFAULT } from "../../core/cluster/queue-tree.ts";
 import { containersOf, isConcluded } from "../../core/cluster/state.ts";
 import { submit } from "../../core/cluster/submit.ts";
-import { DEFAULT_TENANT } from "../../core/cluster/tenants.ts";
 import { appView, askViews, containerView } from "../../core/cluster/views.ts";
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -17,10 +18,12 @@ import { answer, type Context, type Decision, type Operations } from "./operatio
 /** A page ends early once it shows this many asks, which bounds the size of a reply. */
 const ASKS_PER_PAGE = 10_000;
 
-export const appRoutes: Operations<"submitApp" | "listApps" | "getApp" | "cancelApp" | "finishApp" | "register"> = {
+export const appRoutes: Operations<
+  "submitApp" | "listApps" | "getApp" | "explainApp" | "cancelApp" | "finishApp" | "register"
+> = {
   submitApp(context, { body, idempotency }): Decision {
     const { store, caller } = context;
-    const tenant = body.tenant ?? caller.tenant ?? DEFAULT_TENANT;
+    const tenant = body.tenant ?? caller.tenant ?? DEFAULT;
     const foreign = checkOwnTenant(caller, tenant);
     if (foreign !== undefined) return foreign;
     const earlier = idempotency && store.apps.submittedWith(tenant, idempotency.key);
@@ -42,6 +45,16 @@ export const appRoutes: Operations<"submitApp" | "listApps" | "getApp" | "cancel
 
   getApp(context, { target }): Decision {
     return show(context, target);
+  },
+
+  explainApp({ store, caller }, { target }): Decision {
+    return () => {
+      const found = findApp(store, caller, target);
+      if (isRefusal(found)) return found;
+      return answer(
+        found.live === undefined ? { app: found.finished.id, asks: [], more: 0 } : explain(store.cluster, found.live),
+      );
+    };
   },
 
   cancelApp(context, { target }): Decision {

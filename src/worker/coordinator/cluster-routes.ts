@@ -1,10 +1,11 @@
 /** The cluster's totals, its configuration and its tokens. */
 import { configure } from "../../core/cluster/configure.ts";
+import { checkTenants, findTenant } from "../../core/cluster/queue-tree.ts";
 import type { TokenRecord } from "../../core/cluster/records.ts";
 import { type Cluster, present } from "../../core/cluster/state.ts";
-import { checkTenant, checkTenants } from "../../core/cluster/tenants.ts";
+import { queueViews } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { refuse } from "../../protocol/problems.ts";
+import { isRefusal, refuse } from "../../protocol/problems.ts";
 import { NOTHING } from "../../protocol/resources.ts";
 import type { ClusterTotals } from "../../protocol/schemas/cluster.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
@@ -14,7 +15,8 @@ import { sign } from "../tokens.ts";
 import { notFound } from "./access.ts";
 import { answer, type Decision, type Operations, page } from "./operation.ts";
 
-type Names = "getCluster" | "whoami" | "getConfig" | "putConfig" | "createToken" | "listTokens" | "revokeToken";
+type Names =
+  "getCluster" | "whoami" | "listQueues" | "getConfig" | "putConfig" | "createToken" | "listTokens" | "revokeToken";
 
 export const clusterRoutes: Operations<Names> = {
   getCluster({ store: { cluster }, env }, { cluster: name }): Decision {
@@ -23,7 +25,7 @@ export const clusterRoutes: Operations<Names> = {
         name,
         local: env.HEDDLE_LOCAL === "true",
         capacity: cluster.capacity,
-        guaranteed: cluster.guaranteed,
+        guaranteed: cluster.root.guaranteed,
         opportunistic: NOTHING,
         nodes: cluster.nodeCounts,
         apps: cluster.apps.size,
@@ -36,11 +38,18 @@ export const clusterRoutes: Operations<Names> = {
     return () => answer({ role, name, tenant, tenants } satisfies Identity);
   },
 
+  listQueues({ store: { cluster }, caller }): Decision {
+    return () => {
+      const tenants = [...cluster.root.children.values()].filter(({ name }) => (caller.tenant ?? name) === name);
+      return answer({ items: tenants.flatMap((tenant) => queueViews(cluster, tenant)) });
+    };
+  },
+
   getConfig({ store: { cluster } }): Decision {
     return () => configAnswer(cluster);
   },
 
-  putConfig({ store: { cluster }, polls }, { body, ifMatch }): Decision {
+  putConfig({ store: { cluster }, polls }, { body, ifMatch, query: { dryRun } }): Decision {
     // A proxy that compresses the reply weakens its ETag, and people leave out the quotes.
     const versions = ifMatch?.split(",").map((tag) => tag.trim().replace(/^W\//, "").replaceAll('"', ""));
     const isCurrent =
@@ -49,8 +58,9 @@ export const clusterRoutes: Operations<Names> = {
       JSON.stringify(body) === JSON.stringify(cluster.settings.config) && cluster.settings.configVersion > 0;
     if (isRepeat) return () => configAnswer(cluster);
     if (!isCurrent) return refuse("config-changed", "read the configuration again, and make your edit to that");
-    const refusal = configure(cluster, body as ConfigDocument);
+    const refusal = configure(cluster, body as ConfigDocument, dryRun);
     if (refusal !== undefined) return refusal;
+    if (dryRun) return () => ({ ...configAnswer(cluster), ...answer(body) });
     polls.wakeAll();
     return () => configAnswer(cluster);
   },
@@ -59,11 +69,11 @@ export const clusterRoutes: Operations<Names> = {
     const key = idempotency && `${idempotency.digest} ${idempotency.key}`;
     let token = cluster.tokens.values().find((earlier) => key !== undefined && earlier.key === key);
     if (token === undefined) {
-      const unknown =
+      const served =
         body.tenant === undefined
-          ? checkTenants(cluster, body.tenants ?? "*")
-          : checkTenant(cluster, body.tenant, "tenant");
-      if (unknown !== undefined) return unknown;
+          ? checkTenants(cluster.root, body.tenants ?? "*")
+          : findTenant(cluster.root, body.tenant, "tenant");
+      if (isRefusal(served)) return served;
       if (cluster.tokens.size >= LIMITS.tokens)
         return refuse("limit-reached", `there are ${LIMITS.tokens} tokens; revoke some`);
       token = { ...body, id: `t-${crypto.getRandomValues(new Uint8Array(8)).toHex()}`, createdAt: cluster.now, key };

@@ -52,7 +52,7 @@ export class Courier {
     }
     for (const id of cluster.undelivered) {
       if (this.#inFlight.size >= MAX_IN_FLIGHT || this.#callsLeft === 0) return;
-      if (this.#inFlight.has(id)) continue;
+      if (this.#inFlight.has(id) || this.#failed.has(id)) continue;
       this.#callsLeft -= 1;
       this.#inFlight.set(id, this.#track(id, this.#send(store, id)));
     }

@@ -1,4 +1,6 @@
 /** `allocate` and `GET …/events`: the two calls that read events, and that may wait for them. */
+
+import { headroom } from "../../core/cluster/admission.ts";
 import {
   allocateAsMaster,
   allocateAsOperator,
@@ -7,10 +9,11 @@ import {
 } from "../../core/cluster/allocate.ts";
 import { saveApp } from "../../core/cluster/apps.ts";
 import { hearMaster } from "../../core/cluster/attempts.ts";
+import { present } from "../../core/cluster/state.ts";
 import { eventView } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
-import { atLeastNothing, NOTHING, subtract } from "../../protocol/resources.ts";
+import { NOTHING } from "../../protocol/resources.ts";
 import type { AllocateReply } from "../../protocol/schemas/apps.ts";
 import type { EventsReply } from "../../protocol/schemas/events.ts";
 import type { Answer } from "../env.ts";
@@ -24,6 +27,8 @@ interface Reading {
   readonly untilAt: number;
   /** While it waits, it counts as the master's heartbeat. */
   readonly isHeartbeat: boolean;
+  /** The call has changed something, so it must not be answered with a refusal to wait. */
+  readonly hasChanged?: boolean;
   readonly reply: (context: Context, found: FoundApp, events: EventsReply) => Answer | Promise<Answer>;
 }
 
@@ -63,12 +68,20 @@ export const eventRoutes: Operations<"allocate" | "readEvents"> = {
     const reply: Reading["reply"] = async ({ store: { cluster: latest } }, { live: app }, events) =>
       answer({
         ...events,
-        headroom: app === undefined ? NOTHING : atLeastNothing(subtract(latest.capacity, latest.guaranteed)),
+        headroom: app === undefined ? NOTHING : headroom(latest, app.queue),
         appliedSeq: (app ?? live)?.record.attempt.appliedSeq ?? 0,
         token: isMaster && isAgeing ? await sign(env, name, claims, ATTEMPT_LIFE_S) : undefined,
       } satisfies AllocateReply);
     const isHeartbeat = isMaster || (live !== undefined && standsInForMaster(live));
-    return () => read(context, { app: found.id, after, untilAt: cluster.now + (body.waitMs ?? 0), isHeartbeat, reply });
+    return () =>
+      read(context, {
+        app: found.id,
+        after,
+        untilAt: cluster.now + (body.waitMs ?? 0),
+        isHeartbeat,
+        hasChanged: changesSomething(body),
+        reply,
+      });
   },
 };
 
@@ -97,12 +110,17 @@ async function read(context: Context, reading: Reading): Promise<Answer | Refusa
   return reply(context, found, { cursor: after + events.length, events });
 }
 
-async function wait({ store: { cluster }, polls, resume }: Context, reading: Reading): Promise<Answer | Refusal> {
+async function wait(context: Context, reading: Reading): Promise<Answer | Refusal> {
+  const { polls, resume } = context;
+  const { cluster } = context.store;
   const { app: id, untilAt, isHeartbeat } = reading;
-  if (polls.count(id) >= LIMITS.pollsPerApp) {
+  const app = present(cluster.apps.get(id));
+  const heard = isHeartbeat ? app : undefined;
+  // Watchers are counted apart, so that they cannot shut the master out.
+  if ((isHeartbeat ? app.polls : polls.count(id) - app.polls) >= LIMITS.pollsPerApp) {
+    if (reading.hasChanged) return read(context, { ...reading, untilAt: 0 });
     return refuse("limit-reached", `an application has at most ${LIMITS.pollsPerApp} open polls`, "waitMs");
   }
-  const heard = isHeartbeat ? cluster.apps.get(id) : undefined;
   if (heard !== undefined) heard.polls += 1;
   const woken = await polls.wait(id, untilAt - cluster.now);
   if (heard !== undefined) {
@@ -110,12 +128,12 @@ async function wait({ store: { cluster }, polls, resume }: Context, reading: Rea
     // Before the next step looks at deadlines, or it would take the whole wait for silence.
     heard.heardAt = Date.now();
   }
-  return resume((context) => {
-    const latest = context.store.cluster;
-    const app = isHeartbeat ? latest.apps.get(id) : undefined;
-    if (app !== undefined) hearMaster(latest, app);
+  return resume((later) => {
+    const latest = later.store.cluster;
+    const live = isHeartbeat ? latest.apps.get(id) : undefined;
+    if (live !== undefined) hearMaster(latest, live);
     // The object may be evicted once this poll ends, so an acknowledgement that was waiting for a commit gets one.
-    if (app !== undefined && !woken && latest.changes.writes.size > 0) saveApp(latest, app);
-    return () => read(context, woken ? reading : { ...reading, untilAt: 0 });
+    if (live !== undefined && !woken && latest.changes.writes.size > 0) saveApp(latest, live);
+    return () => read(later, woken ? reading : { ...reading, untilAt: 0 });
   });
 }

@@ -1,10 +1,7 @@
 /** Enrolling, reading and removing nodes. */
 import { enrol, removeNode } from "../../core/cluster/nodes.ts";
-import type { Cluster } from "../../core/cluster/state.ts";
-import { checkTenants } from "../../core/cluster/tenants.ts";
 import { nodeView } from "../../core/cluster/views.ts";
-import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
-import type { Tenants } from "../../protocol/schemas/nodes.ts";
+import { isRefusal } from "../../protocol/problems.ts";
 import type { Issued } from "../../protocol/schemas/tokens.ts";
 import { sign } from "../tokens.ts";
 import { notFound } from "./access.ts";
@@ -12,9 +9,8 @@ import { answer, type Decision, type Operations, page } from "./operation.ts";
 
 export const nodeRoutes: Operations<"enrolNode" | "listNodes" | "getNode" | "removeNode" | "openSocket"> = {
   enrolNode({ store: { cluster }, caller: { token }, env }, { cluster: name, body, idempotency }): Decision {
-    const tenants = tenantsServed(cluster, token?.tenants ?? "*", body.tenants);
-    if (isRefusal(tenants)) return tenants;
-    const node = enrol(cluster, crypto.randomUUID(), body, tenants, idempotency && `${token?.id} ${idempotency.key}`);
+    const key = idempotency && `${token?.id} ${idempotency.digest} ${idempotency.key}`;
+    const node = enrol(cluster, crypto.randomUUID(), body, token?.tenants ?? "*", key);
     if (isRefusal(node)) return node;
     const { id } = node.record;
     return async () =>
@@ -47,11 +43,3 @@ export const nodeRoutes: Operations<"enrolNode" | "listNodes" | "getNode" | "rem
     return () => answer({});
   },
 };
-
-function tenantsServed(cluster: Cluster, allowed: Tenants, asked: Tenants | undefined): Tenants | Refusal {
-  if (asked === undefined) return allowed;
-  if (allowed !== "*" && (asked === "*" || asked.some((tenant) => !allowed.includes(tenant)))) {
-    return refuse("forbidden", `tenants: this token enrols machines for ${allowed.join(", ")} only`, "tenants");
-  }
-  return checkTenants(cluster, asked) ?? asked;
-}

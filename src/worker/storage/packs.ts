@@ -68,6 +68,8 @@ class Writer {
             this.share(outcome.signal),
             outcome.peakMemoryMiB,
           ],
+      this.share(container.stopGraceMs),
+      this.share(container.notice),
     ];
   }
 }
@@ -106,6 +108,8 @@ class Reader {
       startedAt: this.time(row[12]),
       finishedAt: this.time(row[13]),
       ports: this.shared(row[14]),
+      stopGraceMs: this.shared(row[17]),
+      notice: this.shared(row[18]),
       stop: this.shared(row[15]),
       outcome: row[16] === 0 ? undefined : this.#outcome(row[16] as Row),
     };

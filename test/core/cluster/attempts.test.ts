@@ -137,3 +137,31 @@ test("nobody else registers for a managed master, and nobody for a job", () => {
   cluster.run("etl", 1, "1cpu");
   expect(enter(cluster)).toBe("wrong-kind");
 });
+
+test("a managed master that fails keeps its room while it backs off", () => {
+  const cluster = managed();
+  cluster.allocate("etl", { asks: [{ name: "workers", count: 100 }] });
+  cluster.run("rival", 100, "1cpu");
+  cluster.exit("c-1", 1);
+  cluster.restart();
+  cluster.wait("500ms");
+  expect(cluster.app("etl").attempt).toBe(2);
+});
+
+test("while a managed master waits for room, its workers take none", () => {
+  const cluster = given({ nodes: { a: "2cpu", b: "2cpu" } });
+  cluster.submit("etl", { master: { resources: size("2cpu"), launch: LAUNCH }, asks: [{ ...workers, count: 100 }] });
+  cluster.removeNode("a");
+  for (const id of cluster.holding("b")) cluster.exit(id);
+  expect(cluster.holding("b")).toEqual([master(cluster)]);
+});
+
+test("a late copy of an old registration does not fence the master that replaced it", () => {
+  const cluster = outside();
+  expect(["first", "second", "first"].map((key) => enter(cluster, undefined, key))).toEqual([
+    undefined,
+    undefined,
+    "fenced",
+  ]);
+  expect(isCurrent(cluster, 3)).toBe(true);
+});

@@ -7,6 +7,7 @@ import { allocateAsOperator } from "../../../src/core/cluster/allocate.ts";
 import { conclude } from "../../../src/core/cluster/apps.ts";
 import { replay } from "../../../src/core/cluster/changes.ts";
 import { configure } from "../../../src/core/cluster/configure.ts";
+import { explain } from "../../../src/core/cluster/explain.ts";
 import { checkInvariants } from "../../../src/core/cluster/invariants.ts";
 import { enrol, removeNode } from "../../../src/core/cluster/nodes.ts";
 import { emptySnapshot } from "../../../src/core/cluster/records.ts";
@@ -14,12 +15,13 @@ import { onReceipt, onReport } from "../../../src/core/cluster/reports.ts";
 import { restore } from "../../../src/core/cluster/snapshot.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../../src/core/cluster/step.ts";
 import { submit } from "../../../src/core/cluster/submit.ts";
-import { appView, containerView, eventView } from "../../../src/core/cluster/views.ts";
+import { appView, containerView, eventView, queueViews } from "../../../src/core/cluster/views.ts";
 import { takeWanted } from "../../../src/core/cluster/wanted.ts";
 import { appSerial, containerSerial } from "../../../src/protocol/ids.ts";
 import { isRefusal } from "../../../src/protocol/problems.ts";
 import { AllocateRequest, Submission } from "../../../src/protocol/schemas/apps.ts";
 import { Event } from "../../../src/protocol/schemas/events.ts";
+import { Explanation } from "../../../src/protocol/schemas/explain.ts";
 import { parseCpu, parseDuration, parseMemory } from "../../../src/protocol/units.ts";
 
 export const LAUNCH = { command: ["work"] };
@@ -50,6 +52,7 @@ class Scenario {
   /** Every event so far, by application id, as the API shows it. */
   log = new Map();
   launches = new Map();
+  isChecked = true;
   #stored = emptySnapshot();
   #unread = new Map();
   #names = new Map();
@@ -63,7 +66,7 @@ class Scenario {
     const result = operation(state);
     settle(state);
     this.#commit();
-    expect(checkInvariants(state)).toEqual([]);
+    if (this.isChecked) expect(checkInvariants(state)).toEqual([]);
     return result;
   }
 
@@ -106,14 +109,24 @@ class Scenario {
     } while (this.now < until || nextStepAt(this.state) <= this.now);
   }
 
+  /** Queues by path, as the API shows them. */
+  queue(path) {
+    const [tenant] = path.split("/");
+    return queueViews(this.state, this.state.root.children.get(tenant)).find((queue) => queue.path === path);
+  }
+
+  explain(name) {
+    return Explanation.parse(explain(this.state, this.liveApp(name)));
+  }
+
   configure(document) {
     return this.step((state) => configure(state, document));
   }
 
   addNode(name, node) {
-    const { capacity, tenants = "*", ...rest } = typeof node === "string" ? { capacity: node } : node;
+    const { capacity, allowed = "*", ...rest } = typeof node === "string" ? { capacity: node } : node;
     const id = `id-${this.state.serials.node}`;
-    const result = this.step((state) => enrol(state, id, { name, capacity: size(capacity), ...rest }, tenants));
+    const result = this.step((state) => enrol(state, id, { name, capacity: size(capacity), ...rest }, allowed));
     if (isRefusal(result)) return result;
     this.#epochs.set(name, 1);
     this.#silent.delete(name);
@@ -189,7 +202,9 @@ class Scenario {
   }
 
   allocate(name, request) {
-    return this.step((state) => allocateAsOperator(state, this.liveApp(name), AllocateRequest.parse(request)));
+    return this.step((state) =>
+      allocateAsOperator(state, this.liveApp(name), AllocateRequest.parse(JSON.parse(JSON.stringify(request)))),
+    );
   }
 
   cancel(name) {

@@ -114,3 +114,14 @@ test("a cancelled job is final at once, and finishes when its last container has
   cluster.agents();
   expect(cluster.events("etl")).toEqual(["container.finished c-1 cancelled", "app.finished cancelled"]);
 });
+
+test("an index that was owed a run when the count was lowered is owed it again when the count is raised", () => {
+  const cluster = given({ nodes: { a: "2cpu" } });
+  cluster.run("etl", 2, "1cpu", { ask: { retries: 3 } });
+  cluster.allocate("etl", { asks: [{ name: "main", count: 1 }] });
+  cluster.exit("c-2", 1);
+  cluster.restart();
+  expect(indexes(cluster, "etl")).toEqual([0]);
+  cluster.allocate("etl", { asks: [{ name: "main", count: 2 }] });
+  expect(indexes(cluster, "etl")).toEqual([0, 1]);
+});

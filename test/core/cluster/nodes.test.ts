@@ -120,3 +120,14 @@ test("every node is audited in turn", () => {
   cluster.wait("4h");
   expect(cluster.state.undelivered.size).toBe(50);
 });
+
+test("a token for one tenant cannot take the name of another tenant's lost node", () => {
+  const cluster = given({
+    tenants: { red: {}, blue: {} },
+    nodes: { a: { capacity: "1cpu", tenants: ["red"] }, b: "1cpu", c: "1cpu" },
+  });
+  cluster.silence("a");
+  cluster.wait("5m");
+  expect(cluster.addNode("a", { capacity: "1cpu", allowed: ["blue"] }).refused).toBe("name-in-use");
+  expect(cluster.addNode("a", { capacity: "1cpu", allowed: ["red"] })).toBeUndefined();
+});

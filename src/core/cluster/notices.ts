@@ -1,0 +1,111 @@
+/** A victim is warned first. It is spared if its room turns out not to be needed, and stopped if its time runs out. */
+import { dimensionsOf } from "../../protocol/dimensions.ts";
+import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { dearestFirst } from "../eviction/planner.ts";
+import { amend, stop } from "./containers.ts";
+import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
+import { roomToCome, useToCome } from "./holds.ts";
+import type { Container } from "./records.ts";
+import { appOf, type Cluster, containersOf, type Node, nodeOf, present } from "./state.ts";
+import { price, type Victim } from "./victims.ts";
+
+const DEFAULT_STOP_GRACE_MS = 10_000;
+/** SIGKILL comes this long before the deadline, so that the exit has been reported by then. */
+const REPORTING_MS = 500;
+
+const SPARED = { type: "container.spared" } as const;
+
+export function giveNotice(cluster: Cluster, { container, standing }: Victim, shortfall: Resources): void {
+  const graceMs = appOf(cluster, container).queue.preemptionGraceMs;
+  const deadlineAt = cluster.now + graceMs;
+  const killAt = deadlineAt - Math.min(REPORTING_MS, Math.floor(graceMs / 10));
+  // SIGTERM ends the chance of being spared, so the stop's grace gets at most half of the notice.
+  const stopAt =
+    killAt - Math.min(container.stopGraceMs ?? DEFAULT_STOP_GRACE_MS, Math.floor((killAt - cluster.now) / 2));
+  const { queue, basis } = standing;
+  const message = `its room was taken back for a queue under its ${basis === "min" ? "min" : "fair share"}`;
+  const notice = {
+    reason: "preempted",
+    message,
+    stopAt,
+    killAt,
+    deadlineAt,
+    ground: { queue: queue.path, basis },
+  } as const;
+  watchNotice(cluster, amend(cluster, container, { notice }));
+  cluster.freshNotices.set(container.id, {
+    type: "container.preempting",
+    reason: notice.reason,
+    deadlineAt,
+    shortfall,
+  });
+  cluster.reviews.add(nodeOf(cluster, container));
+}
+
+export function watchNotice(cluster: Cluster, { id, notice, stop: order }: Container): void {
+  if (notice !== undefined && order === undefined)
+    cluster.timers.set(`notice ${id}`, notice.stopAt, () => cluster.dueNotices.add(id));
+}
+
+/** Only now is it certain which of this step's notices stand. */
+export function announceNotices(cluster: Cluster): void {
+  for (const [id, event] of cluster.freshNotices) {
+    const container = cluster.containers.get(id);
+    if (container !== undefined) amend(cluster, container, {}, event);
+  }
+  cluster.freshNotices.clear();
+}
+
+/** Stops those whose time has run out, if their queue is still over its due. */
+export function carryOutNotices(cluster: Cluster): void {
+  const due = [...cluster.dueNotices].flatMap((id) => cluster.containers.get(id) ?? []);
+  cluster.dueNotices.clear();
+  for (const container of due.sort((a, b) => smallestFirst(a.resources, b.resources))) {
+    const { notice } = container;
+    if (notice === undefined || container.stop !== undefined) continue;
+    if (isStillOverDue(cluster, container))
+      stop(cluster, container, { reason: notice.reason, message: notice.message });
+    else spare(cluster, container);
+  }
+}
+
+function isStillOverDue(cluster: Cluster, container: Container): boolean {
+  const standing = standingOf(cluster, present(container.notice).ground);
+  const queues = standing && queuesAgainst(standing, appOf(cluster, container).queue);
+  if (standing === undefined || queues === undefined) return false;
+  return queues.every((queue) =>
+    mustYield(cluster, standing, queue, subtract(queue.guaranteed, queue.evicted), container.resources),
+  );
+}
+
+/** Spares, dearest first, those on these nodes without whom every hold can still be granted. */
+export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
+  const warned = Iterator.from(nodes)
+    .filter(({ leaving, evicted }) => leaving !== NOTHING && leaving !== evicted)
+    .flatMap((node) => containersOf(cluster, node))
+    .filter(({ notice, stop: order }) => notice !== undefined && order === undefined)
+    .toArray();
+  for (const { container } of price(cluster, warned).sort(dearestFirst))
+    if (!isNeeded(cluster, container)) spare(cluster, container);
+}
+
+export function isNeeded(cluster: Cluster, container: Container): boolean {
+  const { resources } = container;
+  const node = nodeOf(cluster, container);
+  const room = subtract(roomToCome(node), resources);
+  if (dimensionsOf(node.held).some(({ of, amount }) => amount > 0 && of(resources) > 0 && of(room) < 0)) return true;
+  return appOf(cluster, container).queue.lineage.some((queue) =>
+    queue.max.some(
+      ({ of, amount }) => of(queue.held) > 0 && of(resources) > 0 && of(add(useToCome(queue), resources)) > amount,
+    ),
+  );
+}
+
+function spare(cluster: Cluster, container: Container): void {
+  const wasAnnounced = !cluster.freshNotices.delete(container.id);
+  amend(cluster, container, { notice: undefined }, wasAnnounced ? SPARED : undefined);
+  cluster.timers.delete(`notice ${container.id}`);
+  // A hold that counted on its room has to be looked at again.
+  cluster.reviews.add(nodeOf(cluster, container));
+  if (appOf(cluster, container).queue.lineage.some(({ max }) => max.length > 0)) cluster.reviewsAll = true;
+}

@@ -1,0 +1,52 @@
+/**
+ * What a queue is due: its `min`, and its weighted share of the rest. Whether a queue may take capacity back and
+ * whether it is safe from that are one test, `isWithin`, so the two can never disagree and evict in a circle.
+ */
+import { dominantShare } from "../../protocol/dimensions.ts";
+import type { Resources } from "../../protocol/resources.ts";
+import type { Vector } from "../structures/fit-tree.ts";
+import type { Ground } from "./records.ts";
+import type { App, Cluster, Queue } from "./state.ts";
+
+/** Shares are ratios of integers, and two that are equal may still differ by rounding. */
+const ROUNDING = 1e-9;
+
+export function shareOf({ scale }: Cluster, used: Resources): number {
+  return dominantShare(used, scale);
+}
+
+/** Among siblings: those under their `min` first, the furthest under ahead, and then the lowest weighted share. */
+export function rankOfQueue(cluster: Cluster, { min, wants, guaranteed, weight, serial }: Queue): Vector {
+  // A `min` in GPUs must not put a queue first for work that needs none.
+  let filled = -1;
+  for (const { of, amount } of min) if (of(wants) > 0) filled = Math.max(filled, of(guaranteed) / amount);
+  return filled >= 0 && filled < 1 ? [0, filled, serial] : [1, shareOf(cluster, guaranteed) / weight, serial];
+}
+
+/** Within a leaf: priority, then the queue's order. */
+export function rankOfApp(cluster: Cluster, { record, queue, guaranteed }: App): Vector {
+  return [0 - record.priority, queue.order === "fair" ? shareOf(cluster, guaranteed) : 0, record.id];
+}
+
+/** The part of the cluster that its weight is worth among the queues that have work, as if it had some too. */
+export function fairShare(queue: Queue): number {
+  const { parent, weight, isActive } = queue;
+  return parent === undefined ? 1 : (fairShare(parent) * weight) / (parent.activeWeight + (isActive ? 0 : weight));
+}
+
+/** Whether `used` is no more than the queue is due, judged for a container that is `size` large. */
+export function isWithin(
+  cluster: Cluster,
+  queue: Queue,
+  basis: Ground["basis"],
+  used: Resources,
+  size: Resources,
+): boolean {
+  if (basis === "share") return shareOf(cluster, used) <= fairShare(queue) + ROUNDING;
+  const named = queue.min.filter(({ of }) => of(size) > 0);
+  return named.length > 0 && named.every(({ of, amount }) => of(used) <= amount);
+}
+
+export function isStarved(cluster: Cluster, queue: Queue): boolean {
+  return queue.line.size > 0 && shareOf(cluster, queue.guaranteed) < fairShare(queue) / 2 - ROUNDING;
+}

@@ -1,0 +1,67 @@
+import * as z from "zod";
+import { Count, Instant, Resources, Total } from "./common.ts";
+
+/** In the order in which they are applied. A node counts under the first that rules it out. */
+const Filter = z.enum([
+  "not-ready",
+  "tenant",
+  "labels",
+  "nodes",
+  "avoidNodes",
+  "too-small",
+  "spread",
+  "same",
+  "near",
+  "apartFrom",
+  "container-limit",
+  "held",
+  "cpu",
+  "memory",
+  "gpus",
+  "extra",
+]);
+export type Filter = z.infer<typeof Filter>;
+
+const Wait = z.strictObject({
+  name: z.string().describe("Of the ask; `@master` for a managed master's own container"),
+  waiting: Count,
+  resources: Resources,
+  reason: z.enum([
+    "backoff",
+    "max-running",
+    "master-first",
+    "reclaiming",
+    "queue-max",
+    "masters-share",
+    "cluster-limit",
+    "no-nodes",
+    "no-match",
+    "no-room",
+    "in-line",
+  ]),
+  message: z.string().describe("The same in a sentence, with the figures"),
+  position: Count.optional().describe("Its place among the waiting asks of its queue, from 1"),
+  nodes: Count.describe("All the cluster's nodes"),
+  ruledOut: z.partialRecord(Filter, Count).describe("How many of them each filter rules out"),
+  expectedAt: Instant.optional().describe("When it can start, if that is known"),
+});
+export type Wait = z.infer<typeof Wait>;
+
+export const Explanation = z
+  .strictObject({
+    app: z.string(),
+    queue: z
+      .strictObject({
+        path: z.string(),
+        min: Total.partial(),
+        max: Total.partial(),
+        guaranteed: Total,
+        headroom: Total,
+      })
+      .optional()
+      .describe("Absent once the application has finished. `max` is the tightest of the queue's and those above it"),
+    asks: z.array(Wait).describe("The first 50 that wait"),
+    more: Count.describe("Further asks that wait"),
+  })
+  .meta({ id: "Explanation" });
+export type Explanation = z.infer<typeof Explanation>;

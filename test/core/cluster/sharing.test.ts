@@ -1,0 +1,210 @@
+/** Random trees of queues under random demand. Every step also passes the invariant checker. */
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { leavesOf, nameInTenant } from "../../../src/core/cluster/queue-tree.ts";
+import { Config } from "../../../src/protocol/schemas/config.ts";
+import { given, LAUNCH, size } from "./given.ts";
+
+const RUNS = Number(process.env.PROPERTY_RUNS ?? 400);
+const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
+const amounts = (most) =>
+  fc.record({
+    cpu: maybe(fc.integer({ min: 1, max: most })),
+    memory: fc.oneof(
+      { weight: 3, arbitrary: fc.constant(undefined) },
+      fc.integer({ min: 1, max: 2 * most }).map((n) => `${n}Gi`),
+    ),
+  });
+const queue = (children) =>
+  fc.record({
+    weight: fc.integer({ min: 1, max: 4 }),
+    min: amounts(children ? 8 : 4),
+    max: maybe(amounts(20)),
+    order: fc.constantFrom("fair", "fifo"),
+    queues: children ? maybe(children) : fc.constant(undefined),
+  });
+const pair = (child) => fc.record({ x: child, y: child });
+const config = fc
+  .record({
+    tenants: fc.record({ red: queue(pair(queue(pair(queue())))), blue: queue(pair(queue())), green: queue() }),
+    policy: fc.record({ fairShareAfter: maybe(fc.constant("20s")) }),
+  })
+  .map((document) => JSON.parse(JSON.stringify(document)))
+  .filter((document) => Config.safeParse(document).success);
+
+const placement = fc.oneof(
+  { weight: 5, arbitrary: fc.constant(undefined) },
+  ...[
+    { labels: { zone: "a" } },
+    { spread: { by: "node" } },
+    { spread: { by: "zone", max: 2 } },
+    { same: "zone" },
+    { avoidNodes: ["n0"] },
+  ].map((rule) => fc.constant(rule)),
+);
+const demand = fc.record({
+  leaf: fc.nat(),
+  count: fc.integer({ min: 1, max: 12 }),
+  resources: fc.constantFrom("1cpu 1Gi", "1cpu 1Gi", "1cpu 4Gi", "2cpu 1Gi", "3cpu 6Gi", "0.5cpu", "1cpu 1Gi 1gpu"),
+  placement,
+  relation: fc.constantFrom(undefined, undefined, undefined, "near", "apartFrom", "master"),
+  priority: fc.nat(2),
+});
+const nodes = fc.array(fc.constantFrom("4cpu 8Gi", "8cpu 16Gi", "2cpu 8Gi 2gpu"), { minLength: 1, maxLength: 4 });
+
+function start(document, capacities) {
+  const fleet = capacities.map((capacity, i) => [`n${i}`, { capacity, labels: { zone: i % 2 === 0 ? "a" : "b" } }]);
+  const cluster = given({
+    ...document,
+    policy: { ...document.policy, masterTimeout: "100d" },
+    nodes: Object.fromEntries(fleet),
+  });
+  const names = [];
+  const submit = ({ leaf, count, resources, placement: rules, relation, priority }) => {
+    const leaves = leavesOf(cluster.state.root);
+    const chosen = leaves[leaf % leaves.length];
+    const ask = { name: "main", count, resources: size(resources), launch: LAUNCH, requeue: true, placement: rules };
+    const related = {
+      name: "side",
+      count: 2,
+      resources: size("1cpu"),
+      launch: LAUNCH,
+      requeue: true,
+      placement: { [relation]: "main" },
+    };
+    const extras =
+      relation === "master"
+        ? { master: { resources: size("1cpu"), launch: LAUNCH } }
+        : relation && { asks: [ask, related] };
+    const name = `app${names.length}`;
+    const refusal = cluster.submit(name, {
+      tenant: chosen.path.split("/")[0],
+      queue: nameInTenant(chosen),
+      priority,
+      asks: [ask],
+      ...extras,
+    });
+    if (refusal === undefined) names.push(name);
+  };
+  return { cluster, names, submit };
+}
+
+const events = (cluster, matches) => [...cluster.log.values()].flat().filter(matches);
+const evictions = (cluster) => events(cluster, ({ type }) => type === "container.preempting").length;
+
+function passMinutes(cluster, minutes) {
+  for (let turn = 0; turn < minutes * 4; turn++) {
+    cluster.wait("15s");
+    cluster.agents();
+  }
+}
+
+test("under constant demand, evictions stop", async () => {
+  let evicted = 0;
+  const property = fc.property(
+    config,
+    nodes,
+    fc.array(demand, { minLength: 2, maxLength: 8 }),
+    (document, capacities, demands) => {
+      const { cluster, submit } = start(document, capacities);
+      for (const next of demands) {
+        submit(next);
+        cluster.agents();
+        cluster.wait("5s");
+      }
+      passMinutes(cluster, 5);
+      const settled = evictions(cluster);
+      cluster.restart();
+      passMinutes(cluster, 2);
+      expect([evictions(cluster), cluster.state.holds.size, cluster.state.noticed.size]).toEqual([settled, 0, 0]);
+      evicted += settled;
+    },
+  );
+  await fc.assert(property, { seed: 3, numRuns: RUNS });
+  expect(evicted).toBeGreaterThan(RUNS / 2);
+});
+
+test("a queue's min is met from whatever the others have past theirs", async () => {
+  const property = fc.property(
+    fc.array(fc.nat(6), { minLength: 3, maxLength: 3 }),
+    fc.shuffledSubarray([0, 1, 2], { minLength: 3 }),
+    (mins, order) => {
+      const tenants = Object.fromEntries(mins.map((cpu, i) => [`t${i}`, { min: { cpu } }]));
+      const cluster = given({ tenants, nodes: { a: "6cpu", b: "6cpu", c: "6cpu" } });
+      for (const i of order) cluster.run(`t${i}`, 100, "1cpu", { tenant: `t${i}` });
+      cluster.wait("15s");
+      cluster.agents();
+      const [, second, third] = order;
+      expect(order.map((i) => cluster.live(`t${i}`).length)).toEqual([
+        18 - mins[second] - mins[third],
+        mins[second],
+        mins[third],
+      ]);
+      expect(evictions(cluster)).toBe(mins[second] + mins[third]);
+    },
+  );
+  await fc.assert(property, { seed: 4, numRuns: 60 });
+});
+
+const action = fc.record({
+  kind: fc.constantFrom(
+    ..."submit submit submit exit exit fail release agents agents wait wait resize cancel silence return remove configure restart".split(
+      " ",
+    ),
+  ),
+  pick: fc.nat(),
+  demand,
+  config,
+  time: fc.constantFrom("1s", "5s", "30s"),
+});
+
+test("whatever happens, nothing that fits and is allowed waits, no victim could be spared, and none goes unwarned", async () => {
+  const property = fc.property(
+    config,
+    nodes,
+    fc.array(action, { maxLength: 50, size: "max" }),
+    (document, capacities, actions) => {
+      const { cluster, names, submit } = start(document, capacities);
+      for (const { kind, pick, demand: next, config: nextConfig, time } of actions) {
+        const oneOf = (items) => items[pick % items.length];
+        const app = oneOf(names.filter((name) => cluster.liveApp(name) !== undefined));
+        const container = app && oneOf(cluster.live(app));
+        const node = oneOf([...cluster.state.nodesByName.keys()]);
+        ({
+          submit: () => submit(next),
+          exit: () => container && cluster.exit(container),
+          fail: () => container && cluster.exit(container, 1),
+          release: () => container && cluster.allocate(app, { release: [container] }),
+          agents: () => cluster.agents(),
+          wait: () => cluster.wait(time),
+          resize: () =>
+            app &&
+            cluster.allocate(app, {
+              asks: [{ name: "main", count: next.count, resources: size(next.resources), placement: next.placement }],
+            }),
+          cancel: () => app && cluster.cancel(app),
+          silence: () => node && cluster.silence(node),
+          return: () => node && cluster.report(node),
+          remove: () => node && cluster.removeNode(node),
+          configure: () => cluster.configure(nextConfig),
+          restart: () => cluster.restart(),
+        })[kind]();
+        expect(cluster.state.hasUnfinishedPass).toBe(false);
+      }
+
+      for (const log of cluster.log.values()) {
+        for (const [at, { type, container }] of log.entries()) {
+          if (type !== "container.finished" || container.outcome.reason !== "preempted") continue;
+          const warning = log
+            .slice(0, at)
+            .findLast((event) => event.container?.id === container.id && /preempting|spared/.test(event.type));
+          expect(warning?.type).toBe("container.preempting");
+        }
+      }
+      for (const name of names.filter((app) => cluster.liveApp(app) !== undefined)) {
+        expect(cluster.explain(name).asks.map(({ reason }) => reason)).not.toContain("in-line");
+      }
+    },
+  );
+  await fc.assert(property, { seed: 5, numRuns: RUNS });
+});
