@@ -40,7 +40,7 @@ export class Conversation {
   #claimed: string[] = [];
   #awaitsStrays = false;
   #askedForLaunches = false;
-  readonly #told = new Map<string, ContainerRecord["state"]>();
+  readonly #told = new Map<string, string>();
   #peaks: Sample | undefined;
 
   constructor(line: Line, supervisor: Supervisor, machine: Machine, log: Log) {
@@ -123,7 +123,7 @@ export class Conversation {
     if (this.#inFlight !== undefined || this.#isPaused) return;
     const supervisor = this.#supervisor;
     const withHolding = this.#owesHolding || (supervisor.lacksLaunches && !this.#askedForLaunches);
-    const untold = supervisor.news().filter(({ id, state }) => this.#told.get(id) !== state);
+    const untold = supervisor.news().filter((record) => this.#told.get(record.id) !== gistOf(record));
     if (!isDue && !withHolding && untold.length === 0) return;
 
     const heartbeat: Heartbeat = {
@@ -167,7 +167,7 @@ export class Conversation {
       bytes += sizeOf(status) + 1;
       if (bytes >= roomBytes) break;
       statuses.push(status);
-      this.#told.set(record.id, record.state);
+      this.#told.set(record.id, gistOf(record));
     }
     return statuses;
   }
@@ -176,6 +176,11 @@ export class Conversation {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(action, delayMs);
   }
+}
+
+/** Differs whenever there is something new to tell. */
+function gistOf({ state, update }: ContainerRecord): string {
+  return `${state} ${update?.id}`;
 }
 
 function sizeOf(value: unknown): number {

@@ -1,7 +1,7 @@
 /** The line between the agent, which decides what runs, and a driver, which runs it. */
 import type { Held } from "../core/node/reconcile.ts";
 import type { Resources } from "../protocol/resources.ts";
-import type { Sample, StopOrder, Terms } from "../protocol/schemas/agent.ts";
+import type { ContainerStatus, Sample, StopOrder, Terms } from "../protocol/schemas/agent.ts";
 import type { Launch } from "../protocol/schemas/asks.ts";
 import type { Execution } from "../protocol/schemas/common.ts";
 import type { Outcome } from "../protocol/schemas/containers.ts";
@@ -25,6 +25,8 @@ export interface Allotment {
   execution: Execution;
 }
 
+export type Denial = NonNullable<NonNullable<ContainerStatus["update"]>["denied"]>;
+
 export interface ContainerRecord extends Held, Assignment {
   readonly startedAt?: number;
   readonly finishedAt?: number;
@@ -33,11 +35,13 @@ export interface ContainerRecord extends Held, Assignment {
 
 /** Containers that share a launch. */
 export interface Start extends Allotment {
-  /** Its `env` is the whole environment, but for each container's own and the paths that the driver picks. */
+  /** Its `env` is the whole environment, but for each container's own, its size and the paths that the driver picks. */
   launch: Launch;
   maxProcesses: number;
   /** The agent's own, if absent. */
   user?: User;
+  /** The cgroup beneath which each gets its own. The driver sets it. */
+  subtree?: string;
   containers: ({ id: string; env: Record<string, string> } & Assignment)[];
 }
 
@@ -48,7 +52,7 @@ export interface Changes {
   start: Start[];
   /** An id that it does not hold finishes at once, for the reason given. */
   stop: StopOrder[];
-  /** They replace a live container's terms, after `start` and `stop`. */
+  /** They replace a live container's terms, after `start` and `stop`. An update's answer comes in the record. */
   terms: Terms[];
   /** How far this machine's clock is ahead of the one that the instants in `terms` go by. */
   clockLeadMs: number;

@@ -1,15 +1,16 @@
 /** The machine agent. `docs/agent.md` is its manual. */
 import { chmodSync, mkdirSync } from "node:fs";
 import { resolve } from "node:path";
+import { chooseSubtree, limitsOf } from "./cgroup/subtree.ts";
 import { Connection } from "./connection.ts";
 import { layoutOf } from "./data-directory.ts";
 import { Enrolment } from "./enrolment.ts";
+import { openDriver } from "./keeper-driver.ts";
 import { lockDirectory } from "./lock.ts";
 import { LogStore } from "./logs/store.ts";
 import { detectMachine } from "./machine.ts";
 import type { AgentOptions, Log } from "./options.ts";
 import { freePort } from "./ports.ts";
-import { openProcessDriver } from "./process-driver.ts";
 import { Supervisor } from "./supervisor.ts";
 import { accountsFor } from "./users.ts";
 
@@ -40,14 +41,16 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const options = { ...given, url: checkedUrl(given.url), token: given.token.trim(), dataDir: resolve(given.dataDir) };
   const { url, cluster, dataDir, log = () => undefined } = options;
   const accountOf = accountsFor(options);
-  const { machine, gpus } = detectMachine(options);
   // Tenants pass through it to their own directories. Everything else in it is closed to them.
   if (mkdirSync(dataDir, { recursive: true }) !== undefined) chmodSync(dataDir, 0o711);
   const unlock = await lockDirectory(dataDir);
   try {
     const layout = layoutOf(dataDir);
     const enrolment = new Enrolment(layout.enrolment, options);
-    const driver = await openProcessDriver(layout);
+    const subtree = chooseSubtree(options);
+    if (subtree !== undefined) log(`Containers get cgroups in ${subtree}.`);
+    const { machine, gpus } = detectMachine(options, subtree === undefined ? undefined : limitsOf(subtree));
+    const driver = await openDriver(layout, subtree);
     const site = { url, cluster, address: machine.address, gpus, accountOf, freePort };
     const supervisor = new Supervisor(driver, new LogStore(layout.logs, log), site);
     const connect = (signal: AbortSignal): Promise<never> =>

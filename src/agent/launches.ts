@@ -1,6 +1,6 @@
 /** Turns launch orders into what a driver starts, giving each container its user, ports, GPUs and environment. */
 import { portVariable } from "../protocol/environment.ts";
-import type { LaunchOrder, StopOrder } from "../protocol/schemas/agent.ts";
+import type { LaunchOrder, StopOrder, Terms } from "../protocol/schemas/agent.ts";
 import type { Assignment, ContainerRecord, Start } from "./driver.ts";
 import type { Account } from "./users.ts";
 
@@ -26,19 +26,20 @@ export interface Prepared {
   refused: StopOrder[];
 }
 
-export function prepare(orders: LaunchOrder[], held: Iterable<ContainerRecord>, site: Site): Prepared {
+export function prepare(orders: LaunchOrder[], terms: Terms[], held: Iterable<ContainerRecord>, site: Site): Prepared {
   const prepared: Prepared = { start: [], refused: [] };
   if (orders.length === 0) return prepared;
   const assign = assigner(
     [...held].filter(({ state }) => state !== "finished"),
     site,
   );
+  const updatedGpus = new Map(terms.map(({ id, update }) => [id, update?.resources.gpus]));
   for (const order of orders) {
     let start: Start | undefined;
     for (const { id, index } of order.containers) {
       try {
         start ??= sharedPart(order, site);
-        const assignment = assign(order);
+        const assignment = assign(order, updatedGpus.get(id) ?? order.resources.gpus);
         start.containers.push({ id, ...assignment, env: ownEnvironment(id, index, assignment) });
       } catch (error) {
         prepared.refused.push({ id, reason: "launch-failed", message: (error as Error).message.slice(0, 500) });
@@ -50,7 +51,7 @@ export function prepare(orders: LaunchOrder[], held: Iterable<ContainerRecord>, 
 }
 
 /** What is free follows from the live containers' records, so a restart cannot hand anything out twice. */
-function assigner(live: ContainerRecord[], site: Site): (order: LaunchOrder) => Assignment {
+function assigner(live: ContainerRecord[], site: Site): (order: LaunchOrder, gpus: number) => Assignment {
   const takenPorts = new Set(live.flatMap(({ ports = {} }) => Object.values(ports)));
   const takenGpus = new Set(live.flatMap(({ gpus = [] }) => gpus));
   const freeGpus = site.gpus.filter((gpu) => !takenGpus.has(gpu));
@@ -59,7 +60,7 @@ function assigner(live: ContainerRecord[], site: Site): (order: LaunchOrder) => 
     takenPorts.add(port);
     return [name, port];
   };
-  return ({ ports, resources: { gpus } }) => {
+  return ({ ports }, gpus) => {
     if (gpus > freeGpus.length)
       throw new Error(`it needs ${gpus} of the machine's GPUs, and ${freeGpus.length} are free`);
     return {
@@ -80,8 +81,6 @@ function sharedPart({ app, tenant, count, resources, execution, launch, token }:
     ...launch.env,
     HEDDLE_APP: app,
     HEDDLE_COUNT: String(count),
-    HEDDLE_CPU_MILLIS: String(resources.cpuMillis),
-    HEDDLE_MEMORY_MIB: String(resources.memoryMiB),
     HEDDLE_ADDRESS: site.address,
     ...(token !== undefined && { HEDDLE_TOKEN: token, HEDDLE_URL: site.url, HEDDLE_CLUSTER: site.cluster }),
   };

@@ -10,16 +10,24 @@ export interface Detected {
   gpus: string[];
 }
 
+/** On the agent and its containers together. */
+export interface Limits {
+  cpuMillis: number;
+  memoryBytes: number;
+}
+
+const NO_LIMITS: Limits = { cpuMillis: Number.POSITIVE_INFINITY, memoryBytes: Number.POSITIVE_INFINITY };
+
 export function nodeNameOf(hostname: string): string {
   const name = hostname.replace(/[^\w.-]+/g, "-").replace(/^[._-]+/, "");
   return name.slice(0, 63) || "node";
 }
 
-export function detectMachine({ capacity, address, labels }: AgentOptions): Detected {
+export function detectMachine({ capacity, address, labels }: AgentOptions, limits = NO_LIMITS): Detected {
   const gpus = gpuDevices(capacity?.gpus, process.env.CUDA_VISIBLE_DEVICES);
-  const memoryBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const memoryBytes = Math.min(totalmem(), limits.memoryBytes, process.constrainedMemory() || Number.POSITIVE_INFINITY);
   const found = {
-    cpuMillis: availableParallelism() * 1000,
+    cpuMillis: Math.min(availableParallelism() * 1000, limits.cpuMillis),
     memoryMiB: Math.floor(memoryBytes / 2 ** 20),
     gpus: gpus.length,
   };

@@ -15,7 +15,8 @@ export interface AgentOptions {
   tenants?: string[];
   /** The account that runs each tenant's work. */
   runAs?: Record<string, string>;
-  driver?: "process";
+  /** `cgroup` if the agent has been delegated a subtree, else `process`. */
+  driver?: "cgroup" | "process";
   /** One person's cluster: every tenant's work runs as this user, even root, with this user's `HOME`. */
   personal?: boolean;
   log?: Log;

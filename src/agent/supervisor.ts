@@ -57,9 +57,9 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
     return news(this.wanted, this.driver.containers);
   }
 
-  statusOf({ id, startedAt, ports, finishedAt, outcome }: ContainerRecord): ContainerStatus {
+  statusOf({ id, startedAt, ports, finishedAt, outcome, update }: ContainerRecord): ContainerStatus {
     const hasTails = outcome !== undefined && hasFailed(outcome);
-    return { id, startedAt, ports, finishedAt, outcome, tails: hasTails ? this.#tailsOf(id) : undefined };
+    return { id, startedAt, ports, finishedAt, outcome, update, tails: hasTails ? this.#tailsOf(id) : undefined };
   }
 
   logStateOf(id: string): LogChunk["state"] {
@@ -78,7 +78,7 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
     const { containers } = this.driver;
     const { generation } = wanted;
     const { terms, forget, ...plan } = reconcile(wanted, containers);
-    const { start, refused } = prepare(plan.start, containers.values(), this.#site);
+    const { start, refused } = prepare(plan.start, terms, containers.values(), this.#site);
     const stop = [...plan.stop, ...refused];
     this.hasStrays = plan.hasStrays;
     this.lacksLaunches = plan.lacksLaunches;

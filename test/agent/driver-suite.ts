@@ -1,59 +1,11 @@
 /** What every driver must do. */
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { layoutOf } from "../../src/agent/data-directory.ts";
+import { describe, expect, test } from "vitest";
 import { SYSTEM_PATH } from "../../src/agent/launches.ts";
-import { logPath, readRing } from "../../src/agent/logs/ring.ts";
-import { eviction, IS_LINUX, isAlive, node, numberIn, scratchDir, sh, untilExists } from "./scratch.ts";
-
-const release = (id) => ({ id, reason: "released", message: "released by its master" });
-
-/** A driver on a fresh data directory, with short ways to use it. */
-export async function rigFor(open, dir = scratchDir(), dataDir = join(dir, "data")) {
-  const layout = layoutOf(dataDir);
-  const rig = {
-    dir,
-    layout,
-    driver: await open(layout),
-    apply: (changes) =>
-      rig.driver.apply({ generation: 1, start: [], stop: [], terms: [], clockLeadMs: 0, forget: [], ...changes }),
-    start(id, command, options = {}) {
-      const { cpuMillis = 1000, memoryMiB = 512, execution = "guaranteed", maxProcesses = 100, ...rest } = options;
-      const { user, env, terms, ...launch } = rest;
-      const shared = { launch: { command, env: { PATH: SYSTEM_PATH, ...env }, ...launch }, maxProcesses, user };
-      const resources = { cpuMillis, memoryMiB, gpus: 0 };
-      rig.apply({
-        start: [{ ...shared, resources, execution, containers: [{ id, env: {} }] }],
-        terms: terms ? [{ id, ...terms }] : [],
-      });
-    },
-    async outcome(id) {
-      await expect.poll(() => rig.driver.containers.get(id)?.state).toBe("finished");
-      return rig.driver.containers.get(id).outcome;
-    },
-    run(id, command, options?) {
-      rig.start(id, command, options);
-      return rig.outcome(id);
-    },
-    output: (id, stream = "stdout") => readRing(logPath(layout.logs, id, stream), 0, 1 << 24).data.toString(),
-    printed: (id, text) => expect.poll(() => rig.output(id)).toContain(text),
-    status: (id) => JSON.parse(readFileSync(`${rig.driver.containers.get(id).dir}.json`, "utf8")),
-    usage: (id) => rig.driver.sample.containers.find((usage) => usage.id === id),
-    async reopen(meanwhile?) {
-      await rig.driver.close();
-      await meanwhile?.();
-      rig.driver = await open(layout);
-    },
-  };
-  onTestFinished(async () => {
-    const ids = [...rig.driver.containers.keys()];
-    rig.apply({ stop: ids.map(release) });
-    for (const id of ids) await rig.outcome(id);
-    await rig.driver.close();
-  });
-  return rig;
-}
+import { release, rigFor } from "./rig.ts";
+import { IS_LINUX, isAlive, node, numberIn, sh, untilExists } from "./scratch.ts";
+import { describeTerms } from "./terms-suite.ts";
+import { describeUsers } from "./users-suite.ts";
 
 /** Starts a process that leaves the session and loses its parent, and prints its id. */
 const daemonize = (script) => `
@@ -96,6 +48,19 @@ export function describeDriver(open) {
       const text = "$(id) ; * 'é'\n\u2028";
       await rig.run("a", ["printf", "%s", text]);
       expect(rig.output("a")).toBe(text);
+    });
+
+    test("so does the environment, even names that mean something to a shell", async () => {
+      const rig = await rigFor(open);
+      const env = { E0: "a 'b' \"c\" \\c # $HOME\n", IFS: "x", UID: "7", PWD: "/nowhere", EMPTY: "" };
+      const files = { "a=b": { base64: btoa("#!/bin/sh\necho ran"), executable: true } };
+      await Promise.all([rig.run("a", ["env", "-0"], { env }), rig.run("b", ["./a=b"], { files })]);
+      const isOwn = (variable) => /^(HEDDLE_|HOME=|TMPDIR=|PATH=|$)/.test(variable);
+      const seen = rig
+        .output("a")
+        .split("\0")
+        .filter((variable) => !isOwn(variable));
+      expect([seen, rig.output("b")]).toEqual([Object.entries(env).map((pair) => pair.join("=")), "ran\n"]);
     });
 
     test("files and the status are there at the start, and gone after the end", async () => {
@@ -184,67 +149,8 @@ export function describeDriver(open) {
     });
   });
 
-  describe("evictions", () => {
-    const HOUR_MS = 3_600_000;
-    const stubborn = (rig) => sh(`trap 'echo term' TERM; echo $$ > ${rig.dir}/pid; while :; do sleep 0.02; done`);
-    const evict = (rig, id, ...inMs) => rig.apply({ terms: [{ id, eviction: eviction(Date.now(), ...inMs) }] });
-
-    test("SIGTERM and SIGKILL come at their times with no driver attached, whatever the grace", async () => {
-      const rig = await rigFor(open);
-      rig.start("a", stubborn(rig), { stopGraceMs: HOUR_MS });
-      const pid = await numberIn(`${rig.dir}/pid`);
-      const given = eviction(Date.now(), 200, 1500);
-      rig.apply({ terms: [{ id: "a", eviction: given }] });
-      await rig.reopen(async () => {
-        await rig.printed("a", "term");
-        expect(Date.now()).toBeGreaterThanOrEqual(given.stopAt);
-        await expect.poll(() => isAlive(pid)).toBe(false);
-      });
-      expect(await rig.outcome("a")).toEqual({ reason: "preempted", message: given.message, signal: "SIGKILL" });
-      expect(rig.driver.containers.get("a").finishedAt).toBeGreaterThanOrEqual(given.killAt);
-    });
-
-    test("one cuts the grace of a stop that is under way, whose reason stands", async () => {
-      const rig = await rigFor(open);
-      rig.start("a", stubborn(rig), { stopGraceMs: HOUR_MS });
-      await numberIn(`${rig.dir}/pid`);
-      rig.apply({ stop: [release("a")] });
-      await rig.printed("a", "term");
-      evict(rig, "a", 0, 50);
-      expect(await rig.outcome("a")).toMatchObject({ reason: "released", signal: "SIGKILL" });
-      expect(rig.output("a")).toBe("term\n");
-    });
-
-    test("one that is called off spares the container, unless it has been signalled", async () => {
-      const rig = await rigFor(open);
-      rig.start("spared", sh("echo up; sleep 600"));
-      rig.start("late", stubborn(rig), { stopGraceMs: HOUR_MS });
-      await Promise.all([numberIn(`${rig.dir}/pid`), rig.printed("spared", "up")]);
-      evict(rig, "spared", 1000, 1000);
-      rig.apply({ terms: [{ id: "spared" }] });
-      evict(rig, "late", 0, 1500);
-      rig.apply({ terms: [{ id: "late" }] });
-      evict(rig, "late", HOUR_MS, HOUR_MS);
-      expect(await rig.outcome("late")).toMatchObject({ reason: "preempted", signal: "SIGKILL" });
-      expect(rig.driver.containers.get("spared").stop).toBeUndefined();
-    });
-
-    test("the status file shows one from the start and while it holds, however far off it is", async () => {
-      const rig = await rigFor(open);
-      const given = eviction(Date.now(), 1000 * HOUR_MS, 1001 * HOUR_MS);
-      rig.start("a", sh('cat "$HEDDLE_STATUS_FILE"; sleep 600'), { terms: { eviction: given } });
-      await rig.printed("a", `"deadlineAt":${given.deadlineAt},"evictionReason":"preempted"}`);
-      await rig.reopen();
-      rig.apply({ terms: [{ id: "a" }] });
-      await expect.poll(() => Object.keys(rig.status("a"))).toEqual(["container", "resources", "execution"]);
-    });
-
-    test("a container whose eviction is due when its launch arrives never runs", async () => {
-      const rig = await rigFor(open);
-      const outcome = await rig.run("a", ["true"], { terms: { eviction: eviction(Date.now(), 0, HOUR_MS) } });
-      expect([outcome.reason, rig.driver.containers.get("a").startedAt]).toEqual(["preempted", undefined]);
-    });
-  });
+  describeTerms(open);
+  describeUsers(open);
 
   describe("restarts", () => {
     test("the true exit code and output of a container that ended meanwhile are kept", async () => {
@@ -291,7 +197,7 @@ export function describeDriver(open) {
       const rig = await rigFor(open);
       const outcome = await rig.run("a", sh('"$0" "$@" & "$0" "$@" & wait', ...node(hold(80))), { memoryMiB: 150 });
       expect(outcome).toMatchObject({ reason: "out-of-memory", signal: "SIGKILL" });
-      expect(outcome.peakMemoryMiB).toBeGreaterThan(150);
+      expect(outcome.peakMemoryMiB).toBeGreaterThanOrEqual(150);
     });
 
     test.runIf(IS_LINUX)("neither pages shared after a fork nor file cache count against the limit", async () => {

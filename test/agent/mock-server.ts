@@ -30,6 +30,8 @@ export class MockServer {
   heard = [];
   outcomes = new Map();
   started = new Map();
+  /** By container, the answer to its latest update. */
+  answers = new Map();
   heartbeatMs = 60_000;
   /** Stands in for the usual answer to a heartbeat. */
   intercept;
@@ -124,6 +126,9 @@ export class MockServer {
 
   answer({ seq, holding, containers = [] }) {
     for (const status of containers) {
+      if (status.update) this.answers.set(status.id, status.update);
+      if (status.update && status.update.id === this.terms.get(status.id)?.update?.id)
+        delete this.terms.get(status.id).update;
       if (status.startedAt) this.started.set(status.id, status);
       if (status.outcome) this.outcomes.set(status.id, status);
       if (status.outcome) this.terms.delete(status.id);
@@ -137,6 +142,13 @@ export class MockServer {
   async finished(id) {
     await expect.poll(() => this.outcomes.has(id)).toBe(true);
     return this.outcomes.get(id);
+  }
+
+  /** Gives the denial, if there is one. */
+  async update(id, update) {
+    this.setTerms(id, { update });
+    await expect.poll(() => this.answers.get(id)?.id).toBe(update.id);
+    return this.answers.get(id).denied;
   }
 
   async running(id) {

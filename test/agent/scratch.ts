@@ -39,3 +39,17 @@ export function eviction(now, stopInMs, killInMs) {
   const instants = { stopAt: now + stopInMs, killAt: now + killInMs, deadlineAt: now + killInMs + 100 };
   return { reason: "preempted", message: "another queue needs the room", ...instants };
 }
+
+export function update(id, { execution = "guaranteed", ...size } = {}) {
+  return { id, resources: { cpuMillis: 1000, memoryMiB: 512, gpus: 0, ...size }, execution };
+}
+
+/** Prints its process id, takes so many more MiB at each SIGUSR2, and prints how many it has taken. */
+export const eater = (stepMiB) =>
+  node(`
+    const kept = [];
+    process.on("SIGUSR2", () => console.log("has", kept.push(Buffer.alloc(${stepMiB} << 20, 1)) * ${stepMiB}));
+    console.log(process.pid);
+    setInterval(() => {}, 1000);`);
+
+export const killScoreOf = (pid) => Number(readFileSync(`/proc/${pid}/oom_score_adj`, "utf8"));

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { MockServer } from "./mock-server.ts";
-import { eviction, isAlive, numberIn, sh } from "./scratch.ts";
+import { eviction, isAlive, numberIn, sh, update } from "./scratch.ts";
 
 const HOUR_MS = 3_600_000;
 
@@ -43,5 +43,39 @@ describe("evictions", () => {
     server.setTerms("c-1", {});
     await server.readyAgent();
     await expect.poll(status).not.toHaveProperty("deadlineAt");
+  });
+});
+
+describe("updates", () => {
+  const answersIn = (heard) => heard.flatMap(({ containers = [] }) => containers.flatMap(({ update }) => update ?? []));
+
+  test("an answer is repeated for as long as the set lists its update, also by the next agent", async () => {
+    const { server, agent, status } = await withContainer();
+    await server.running("c-1");
+    server.intercept = ({ seq }) => server.send({ seq, wanted: server.set() });
+    server.setTerms("c-1", { update: update(7) });
+    await expect.poll(() => answersIn(server.heard)).toEqual([{ id: 7 }, { id: 7 }]);
+    await agent.stop();
+    server.intercept = undefined;
+    await server.readyAgent();
+    await expect.poll(() => server.answers.get("c-1")).toEqual({ id: 7 });
+    expect(status().resources).toEqual(update(7).resources);
+    server.release("c-1");
+    expect((await server.finished("c-1")).update).toBeUndefined();
+  });
+
+  test("the newest of several that come at once is the one in force", async () => {
+    const { server, status } = await withContainer();
+    for (let id = 1; id < 20; id++) server.setTerms("c-1", { update: update(id, { memoryMiB: 200 - id }) });
+    expect(await server.update("c-1", update(20, { memoryMiB: 300 }))).toBeUndefined();
+    expect(status().resources.memoryMiB).toBe(300);
+  });
+
+  test("one that comes with the launch may still change the GPUs", async () => {
+    const server = await MockServer.start();
+    await server.readyAgent({ capacity: { gpus: 2 } });
+    server.terms.set("c-1", { id: "c-1", update: update(1, { gpus: 2 }) });
+    expect(await server.output("c-1", ["printenv", "CUDA_VISIBLE_DEVICES"])).toBe("0,1\n");
+    expect(server.answers.get("c-1")).toEqual({ id: 1 });
   });
 });

@@ -7,15 +7,22 @@ import type { ProcessIdentity } from "./process-table.ts";
 
 const COMPACT_AFTER_BYTES = 4 * 1024 * 1024;
 
-export interface StoredRecord extends ContainerRecord {
-  readonly allotment?: Allotment;
+/** Of a container that has not finished. */
+export interface LiveRecord extends ContainerRecord {
+  readonly state: "accepted" | "running";
+  /** In force, which is never the size of an update that was denied. */
+  readonly allotment: Allotment;
   /** Added to the instants of `eviction`, it gives them by this machine's clock. */
   readonly clockLeadMs?: number;
-  /** These three are how a later keeper would find the container's processes. */
-  readonly dir?: string;
+  /** These four are how a later keeper would find the container's processes. */
+  readonly dir: string;
   readonly user?: User;
   readonly leader?: ProcessIdentity;
+  /** The directory of its cgroup, under the `cgroup` driver. */
+  readonly group?: string;
 }
+
+type StoredRecord = LiveRecord | (ContainerRecord & { readonly state: "finished" });
 
 interface Line {
   format?: number;
@@ -59,6 +66,11 @@ export class Journal {
 
   set generation(generation: number) {
     this.#generation = generation;
+  }
+
+  live(id: string): LiveRecord | undefined {
+    const record = this.#records.get(id);
+    return record?.state === "finished" ? undefined : record;
   }
 
   put(record: StoredRecord): void {

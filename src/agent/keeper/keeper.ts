@@ -2,22 +2,22 @@
  * The parent of every container. Only a parent learns an exit code, so this runs in a process of its own, which goes
  * on while the agent is restarted.
  */
-import { join } from "node:path";
-import { changesEviction } from "../../core/node/reconcile.ts";
+import { basename, join } from "node:path";
+import { changesEviction, isUnanswered } from "../../core/node/reconcile.ts";
 import type { StopOrder, Terms } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { codeOf, FORMAT, type Layout } from "../data-directory.ts";
-import type { Changes, Start } from "../driver.ts";
+import type { Changes, Denial, Start } from "../driver.ts";
 import { Alarms } from "./alarms.ts";
 import { Directories } from "./directories.ts";
-import { Journal, type StoredRecord } from "./journal.ts";
+import { Enclosures } from "./enclosures.ts";
+import { Journal, type LiveRecord } from "./journal.ts";
 import { Launcher, type Pending } from "./launcher.ts";
 import type { Greeting, Update } from "./messages.ts";
 import { Meter } from "./meter.ts";
 import type { ProcessTable } from "./process-table.ts";
 import { Run } from "./run.ts";
 import { writeStatus } from "./status-files.ts";
-import { Trees } from "./trees.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** Starting a process blocks, so a long queue takes turns with exits, output and orders. */
@@ -31,7 +31,7 @@ export class Keeper {
   readonly #journal: Journal;
   readonly #directories: Directories;
   readonly #launcher: Launcher;
-  readonly #trees: Trees;
+  readonly #enclosures: Enclosures;
   readonly #meter: Meter;
   readonly #publish: (update: Update) => void;
   readonly #alarms = new Alarms((id) => this.#keepDeadlines(id));
@@ -42,7 +42,7 @@ export class Keeper {
   readonly #withOutput = new Set<string>();
   /** Runs whose status file is behind their record. */
   readonly #outdated = new Set<string>();
-  /** Runs that are new or doomed, and so need a look before the next sample. */
+  /** Runs that are new, doomed or of a new type, and so need a look before the next sample. */
   readonly #watched = new Set<Run>();
   #isStepDue = false;
   #lookTimer: NodeJS.Timeout | undefined;
@@ -51,11 +51,11 @@ export class Keeper {
   constructor(layout: Layout, table: ProcessTable, publish: (update: Update) => void) {
     this.#journal = new Journal(join(layout.keeper, "journal"));
     this.#directories = new Directories(layout);
-    this.#launcher = new Launcher(layout, this.#directories, (id) => {
+    this.#enclosures = new Enclosures(table);
+    this.#launcher = new Launcher(layout, this.#directories, this.#enclosures, (id) => {
       this.#withOutput.add(id);
       this.#wake();
     });
-    this.#trees = new Trees(table);
     this.#meter = new Meter(table);
     this.#publish = publish;
     this.#recover();
@@ -86,7 +86,10 @@ export class Keeper {
     for (const id of forget) if (this.#journal.records.get(id)?.state === "finished") this.#journal.forget(id);
     if (start.length > 0) this.#accept(start);
     for (const order of stop) this.#stop(order);
-    for (const own of terms) this.#setEviction(own, clockLeadMs);
+    for (const own of terms) {
+      this.#setEviction(own, clockLeadMs);
+      this.#update(own);
+    }
     this.#save();
     this.#wake();
   }
@@ -97,15 +100,15 @@ export class Keeper {
 
   /** An earlier keeper's containers can no longer be waited for, and their output has nowhere to go. */
   #recover(): void {
-    const live = [...this.#journal.records.values()].filter(({ state }) => state !== "finished");
-    for (const { id, dir = "", user, leader } of live) {
-      const run = new Run(id, this.#trees.adopt(dir, user, leader), []);
+    const live = [...this.#journal.records.values()].filter((record) => record.state !== "finished");
+    for (const record of live) {
+      const run = new Run(record.id, this.#enclosures.adopt(record), record.allotment);
       run.doom({ reason: "node-lost", message: "the machine restarted, or the agent's keeper process was killed" });
       run.onExit({});
-      this.#runs.set(id, run);
+      this.#runs.set(run.id, run);
       this.#watch(run);
     }
-    this.#directories.removeAllBut(live.flatMap(({ dir }) => dir ?? []));
+    this.#directories.removeAllBut(live.map(({ dir }) => dir));
   }
 
   /** An id is on disk before its process can exist, so that no crash leads to a second start. */
@@ -116,8 +119,9 @@ export class Keeper {
       for (const { id, env, ports, gpus, start } of fresh.values()) {
         const dir = this.#directories.pick(id, start.user);
         const allotment = { resources: start.resources, execution: start.execution };
-        this.#journal.put({ id, state: "accepted", ports, gpus, allotment, dir, user: start.user });
-        this.#queue.set(id, { id, dir, env, start });
+        const group = start.subtree && join(start.subtree, basename(dir));
+        this.#journal.put({ id, state: "accepted", ports, gpus, allotment, dir, user: start.user, group });
+        this.#queue.set(id, { env, start });
       }
       this.#journal.commit();
     } catch (error) {
@@ -141,8 +145,8 @@ export class Keeper {
   }
 
   #setEviction({ id, eviction }: Terms, clockLeadMs: number): void {
-    const record = this.#journal.records.get(id);
-    if (record === undefined || record.state === "finished" || !changesEviction(record, eviction)) return;
+    const record = this.#journal.live(id);
+    if (record === undefined || !changesEviction(record, eviction)) return;
     this.#amend(id, { eviction, clockLeadMs });
     this.#outdated.add(id);
     this.#keepDeadlines(id);
@@ -151,7 +155,7 @@ export class Keeper {
   /** Does what is due, and sets the alarm for what is not. */
   #keepDeadlines(id: string): void {
     this.#alarms.clear(id);
-    const { eviction, clockLeadMs = 0 } = this.#journal.records.get(id) ?? {};
+    const { eviction, clockLeadMs = 0 } = this.#journal.live(id) ?? {};
     if (eviction === undefined) return;
     const killAt = eviction.killAt + clockLeadMs;
     const stopAt = Math.min(eviction.stopAt + clockLeadMs, killAt);
@@ -164,20 +168,38 @@ export class Keeper {
     this.#watch(run);
   }
 
-  #launch(pending: Pending): void {
-    const { id, dir, start } = pending;
+  /** One that comes while another is being applied is sent again, as the answer to that one is a change. */
+  #update({ id, update }: Terms): void {
+    const record = this.#journal.live(id);
+    const run = this.#runs.get(id);
+    if (record === undefined || !isUnanswered(record, update) || run?.isChanging) return;
+    const allotment = { resources: update.resources, execution: update.execution };
+    const answer = (denied: Denial | undefined): void => {
+      this.#amend(id, { update: { id: update.id, denied }, ...(denied === undefined && { allotment }) });
+      this.#outdated.add(id);
+      if (run?.needsRanking && this.#runs.has(id)) this.#watched.add(run);
+      this.#wake();
+    };
+    if (update.resources.gpus !== (record.gpus?.length ?? 0))
+      answer({ code: "not-applied", message: "the GPUs of a container cannot change once it is launched" });
+    else if (run === undefined) answer(undefined);
+    else void run.change(allotment).then(answer);
+  }
+
+  #launch(id: string, pending: Pending): void {
     this.#queue.delete(id);
-    const record = this.#journal.records.get(id);
+    const record = this.#journal.live(id);
     if (record === undefined) return;
     const startedAt = Date.now();
     const launched = this.#launcher.launch(pending, record, (message) =>
       this.#finish(id, { reason: "launch-failed", message }),
     );
     if (launched === undefined) return;
-    const run = new Run(id, this.#trees.plant(dir, start.user, launched.child.pid), launched.output, {
-      memoryMiB: start.resources.memoryMiB,
-      maxProcesses: start.maxProcesses,
-      stopGraceMs: start.launch.stopGraceMs ?? DEFAULT_STOP_GRACE_MS,
+    const run = new Run(id, launched.enclosure, record.allotment, {
+      leader: launched.pid,
+      output: launched.output,
+      maxProcesses: pending.start.maxProcesses,
+      stopGraceMs: pending.start.launch.stopGraceMs ?? DEFAULT_STOP_GRACE_MS,
     });
     launched.child.on("exit", (exitCode, signal) => {
       run.onExit(signal ? { signal } : { exitCode: exitCode ?? undefined });
@@ -190,10 +212,10 @@ export class Keeper {
   }
 
   #finish(id: string, outcome: Outcome): void {
-    const { state, startedAt, ports, stop, dir } = this.#journal.records.get(id) ?? {};
-    if (state === "finished") return;
+    if (this.#journal.records.get(id)?.state === "finished") return;
+    const { startedAt, ports, stop, update, dir } = this.#journal.live(id) ?? {};
     const finishedAt = Math.max(Date.now(), startedAt ?? 0);
-    this.#journal.put({ id, state: "finished", startedAt, ports, stop, finishedAt, outcome });
+    this.#journal.put({ id, state: "finished", startedAt, ports, stop, update, finishedAt, outcome });
     this.#changed.add(id);
     this.#queue.delete(id);
     this.#alarms.clear(id);
@@ -201,9 +223,10 @@ export class Keeper {
     this.#wake();
   }
 
-  #amend(id: string, fields: Partial<StoredRecord>): void {
-    const record = this.#journal.records.get(id);
-    if (record !== undefined) this.#journal.put({ ...record, ...fields });
+  #amend(id: string, fields: Partial<LiveRecord>): void {
+    const record = this.#journal.live(id);
+    if (record === undefined) return;
+    this.#journal.put({ ...record, ...fields });
     this.#changed.add(id);
   }
 
@@ -224,7 +247,7 @@ export class Keeper {
 
   #step(): void {
     this.#writeStatuses();
-    for (const pending of this.#queue.values().take(LAUNCHES_PER_STEP)) this.#launch(pending);
+    for (const [id, pending] of this.#queue.entries().take(LAUNCHES_PER_STEP)) this.#launch(id, pending);
     if (this.#queue.size > 0) this.#wake();
     if (this.#watched.size > 0 || this.#stops.size > 0) this.#tend();
     this.#save();
@@ -237,7 +260,7 @@ export class Keeper {
 
   #writeStatuses(): void {
     for (const id of this.#outdated) {
-      const record = this.#journal.records.get(id);
+      const record = this.#journal.live(id);
       try {
         if (record?.state === "running") writeStatus(record);
         this.#outdated.delete(id);
@@ -256,7 +279,9 @@ export class Keeper {
         this.#end(run, isComplete);
         continue;
       }
-      const leader = run.tree.members.get(run.tree.leader ?? 0);
+      run.rank();
+      const { tree } = run.enclosure;
+      const leader = tree?.members.get(tree.leader ?? 0);
       if (leader !== undefined) this.#amend(run.id, { leader: { pid: leader.pid, birth: leader.birth } });
       this.#watched.delete(run);
     }
@@ -265,17 +290,17 @@ export class Keeper {
   }
 
   #end(run: Run, isLookComplete: boolean): void {
-    this.#trees.kill(run.tree);
+    run.kill();
     const outcome = run.conclude(isLookComplete);
     if (outcome === undefined) return;
-    this.#trees.remove(run.tree);
+    run.enclosure.close();
     this.#runs.delete(run.id);
     this.#watched.delete(run);
     this.#finish(run.id, outcome);
   }
 
   #look(runs: Run[]): boolean {
-    return this.#trees.look(runs.map(({ tree }) => tree));
+    return this.#enclosures.look(runs.map(({ enclosure }) => enclosure));
   }
 
   #tick(): void {

@@ -1,64 +1,71 @@
-/** Makes a container's directory and pipes, starts its first process, and copies its output to its logs. */
+/** Makes a container's directory and pipes, starts its first process in its enclosure, and copies its output to its logs. */
 import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
+import type { LogStream } from "../../protocol/schemas/containers.ts";
 import { codeOf, type Layout } from "../data-directory.ts";
 import type { Start } from "../driver.ts";
 import { logPath, RingWriter, STREAMS } from "../logs/ring.ts";
 import type { Directories } from "./directories.ts";
-import type { StoredRecord } from "./journal.ts";
+import type { Enclosure } from "./enclosure.ts";
+import type { Enclosures } from "./enclosures.ts";
+import type { LiveRecord } from "./journal.ts";
 import { type Pipe, Pipes } from "./pipes.ts";
 import { MARKER } from "./process-table.ts";
 import { explain, LaunchFailure, type Program, spawnProgram } from "./spawn.ts";
 import { statusFileOf, writeStatus } from "./status-files.ts";
 
 export interface Pending {
-  id: string;
-  dir: string;
   env: Record<string, string>;
   start: Start;
 }
 
 export interface Launched {
   child: ChildProcess;
+  pid: number;
+  enclosure: Enclosure;
   output: Readable[];
 }
 
 export class Launcher {
   readonly #logsDir: string;
   readonly #directories: Directories;
+  readonly #enclosures: Enclosures;
   /** On macOS, Node's own pipes do. */
   readonly #pipes: Pipes | undefined;
   readonly #onOutput: (id: string) => void;
 
-  constructor(layout: Layout, directories: Directories, onOutput: (id: string) => void) {
+  constructor(layout: Layout, directories: Directories, enclosures: Enclosures, onOutput: (id: string) => void) {
     this.#logsDir = layout.logs;
     this.#directories = directories;
+    this.#enclosures = enclosures;
     this.#pipes = process.platform === "linux" ? new Pipes(join(layout.keeper, "pipes")) : undefined;
     this.#onOutput = onOutput;
   }
 
   /** If no process could be started, gives nothing, and calls `onFailure` now or soon. */
-  launch(pending: Pending, record: StoredRecord, onFailure: (message: string) => void): Launched | undefined {
-    const program = programOf(pending);
+  launch(pending: Pending, record: LiveRecord, onFailure: (message: string) => void): Launched | undefined {
+    const program = programOf(pending, record);
     const fail = (error: unknown): void => onFailure(explain(program, error));
     const pipes: Pipe[] = [];
     try {
       this.#prepare(pending, record, pipes);
-      const child = spawnProgram(
-        program,
-        STREAMS.map((_, index) => pipes[index]?.writer ?? "pipe"),
-      );
-      if (child.pid !== undefined) {
-        const output = STREAMS.map((stream, index) =>
-          this.#record(
-            pending.id,
-            logPath(this.#logsDir, pending.id, stream),
-            pipes[index]?.reader ?? (child[stream] as Readable),
-          ),
+      const writers = STREAMS.map((_, index) => pipes[index]?.writer ?? "pipe");
+      const { child, release } = spawnProgram(program, writers, record.group !== undefined);
+      const { pid } = child;
+      if (pid !== undefined) {
+        const enclosure = this.#enclose(child, pid, record, pending.start);
+        release();
+        const sources = STREAMS.map(
+          (stream, index) => [stream, pipes[index]?.reader ?? (child[stream] as Readable)] as const,
         );
-        return { child, output };
+        return {
+          child,
+          pid,
+          enclosure,
+          output: sources.map(([stream, source]) => this.#record(record.id, stream, source)),
+        };
       }
       child.on("error", fail);
     } catch (error) {
@@ -70,9 +77,9 @@ export class Launcher {
     return undefined;
   }
 
-  #prepare({ dir, start }: Pending, record: StoredRecord, pipes: Pipe[]): void {
+  #prepare({ start }: Pending, record: LiveRecord, pipes: Pipe[]): void {
     try {
-      this.#directories.make(dir, start);
+      this.#directories.make(record.dir, start);
       writeStatus(record);
       if (this.#pipes !== undefined) for (const _ of STREAMS) pipes.push(this.#pipes.open(start.user));
     } catch (error) {
@@ -80,8 +87,17 @@ export class Launcher {
     }
   }
 
-  #record(id: string, path: string, source: Readable): Readable {
-    const log = new RingWriter(path);
+  #enclose(child: ChildProcess, pid: number, record: LiveRecord, { maxProcesses }: Start): Enclosure {
+    try {
+      return this.#enclosures.around(pid, record, maxProcesses);
+    } catch (error) {
+      child.kill("SIGKILL");
+      throw error;
+    }
+  }
+
+  #record(id: string, stream: LogStream, source: Readable): Readable {
+    const log = new RingWriter(logPath(this.#logsDir, id, stream));
     source.on("data", (data: Buffer) => {
       try {
         log.write(data);
@@ -94,10 +110,19 @@ export class Launcher {
   }
 }
 
-function programOf({ dir, env, start: { launch, user } }: Pending): Program {
+function programOf({ env, start: { launch } }: Pending, { dir, user, allotment: { resources } }: LiveRecord): Program {
   return {
     command: launch.command,
-    env: { HOME: dir, TMPDIR: dir, ...launch.env, ...env, [MARKER]: dir, HEDDLE_STATUS_FILE: statusFileOf(dir) },
+    env: {
+      HOME: dir,
+      TMPDIR: dir,
+      ...launch.env,
+      ...env,
+      HEDDLE_CPU_MILLIS: String(resources.cpuMillis),
+      HEDDLE_MEMORY_MIB: String(resources.memoryMiB),
+      [MARKER]: dir,
+      HEDDLE_STATUS_FILE: statusFileOf(dir),
+    },
     dir,
     cwd: launch.cwd,
     user,

@@ -1,19 +1,13 @@
-/** Measures the machine and its containers in one pass, and dooms those that are over their bounds. */
+/** Measures the machine and its containers in one pass. */
 import type { Sample } from "../../protocol/schemas/agent.ts";
 import type { Usage } from "../../protocol/schemas/common.ts";
+import { MiB } from "./enclosure.ts";
 import type { ProcessTable } from "./process-table.ts";
 import type { Run } from "./run.ts";
 
-const MiB = 1024 * 1024;
-
-interface Reading {
-  cpuMs: number;
-  wasOverMemory: boolean;
-}
-
 export class Meter {
   readonly #table: ProcessTable;
-  readonly #readings = new WeakMap<Run, Reading>();
+  readonly #runCpuMs = new WeakMap<Run, number>();
   #atMs = performance.now();
   #machineCpuMs: number;
   #latest: Sample;
@@ -29,7 +23,7 @@ export class Meter {
     return this.#latest;
   }
 
-  /** The runs' trees must have just been looked at. */
+  /** The runs must have just been looked at. */
   measure(runs: Run[]): Sample {
     const now = performance.now();
     const elapsedMs = now - this.#atMs;
@@ -45,29 +39,10 @@ export class Meter {
   }
 
   #measureRun(run: Run, elapsedMs: number): Usage {
-    const { memoryMiB: limitMiB = Number.POSITIVE_INFINITY, maxProcesses = Number.POSITIVE_INFINITY } =
-      run.bounds ?? {};
-    const members = [...run.tree.members.values()];
-    const totalMiB = (bytesOf: (pid: number) => number): number =>
-      Math.ceil(members.reduce((total, { pid }) => total + bytesOf(pid), 0) / MiB);
-
-    let memoryMiB = totalMiB((pid) => this.#table.memoryBytes(pid));
-    if (members.length > maxProcesses) {
-      run.doom({ reason: "exited", message: `killed for running more than ${maxProcesses} processes` });
-    } else if (memoryMiB > limitMiB && members.length > 1) {
-      memoryMiB = totalMiB((pid) => this.#table.memoryShareBytes(pid, run.tree.user));
-    }
-
-    const before = this.#readings.get(run);
-    const isOver = memoryMiB > limitMiB;
-    // Until it execs, a child of vfork shows all of its parent's memory as its own. That does not last two samples.
-    if (isOver && (members.length === 1 || before?.wasOverMemory)) {
-      const message = `used ${memoryMiB} MiB of memory, over its limit of ${limitMiB} MiB`;
-      run.doom({ reason: "out-of-memory", message, peakMemoryMiB: memoryMiB });
-    }
-    const cpuMs = members.reduce((total, member) => total + member.cpuMs, 0);
-    this.#readings.set(run, { cpuMs, wasOverMemory: isOver });
-    return { cpuMillis: rate(cpuMs - (before?.cpuMs ?? 0), elapsedMs), memoryMiB };
+    const { cpuMs, memoryMiB } = run.sample();
+    const cpuMillis = rate(cpuMs - (this.#runCpuMs.get(run) ?? 0), elapsedMs);
+    this.#runCpuMs.set(run, cpuMs);
+    return { cpuMillis, memoryMiB };
   }
 }
 

@@ -1,27 +1,31 @@
 import type { Readable } from "node:stream";
 import type { StopOrder } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
-import { signal, type Tree } from "./trees.ts";
+import { codeOf } from "../data-directory.ts";
+import type { Allotment, Denial } from "../driver.ts";
+import type { Enclosure, Reading, Verdict } from "./enclosure.ts";
+import { signal } from "./trees.ts";
 
 /** How long after the leader's exit to wait on a process that may have been missed, or that holds the output open. */
 const PATIENCE_MS = 250;
 
-export interface Bounds {
-  memoryMiB: number;
+/** What only the keeper that started a container has. */
+interface Parentage {
+  /** The first process, which leads a process group. */
+  leader: number;
+  output: Readable[];
   maxProcesses: number;
   stopGraceMs: number;
 }
 
-type Verdict = Pick<Outcome, "reason" | "message" | "peakMemoryMiB">;
 type Exit = Pick<Outcome, "exitCode" | "signal">;
 
 /** A container from the start of its first process until the last is gone. */
 export class Run {
   readonly id: string;
-  readonly tree: Tree;
-  /** Absent for one that an earlier keeper started. */
-  readonly bounds: Bounds | undefined;
-  readonly #output: Readable[];
+  readonly enclosure: Enclosure;
+  readonly #parentage: Parentage | undefined;
+  #allotment: Allotment;
   /** Why Heddle ended it. The first reason stands. */
   #verdict: Verdict | undefined;
   #exit: Exit | undefined;
@@ -29,12 +33,16 @@ export class Run {
   #killTimer: NodeJS.Timeout | undefined;
   #isDoomed = false;
   #hasGrace = true;
+  #isChanging = false;
+  /** A process that is born during one pass may inherit the old precedence, so each new type takes two. */
+  #rankingsDue = 0;
 
-  constructor(id: string, tree: Tree, output: Readable[], bounds?: Bounds) {
+  constructor(id: string, enclosure: Enclosure, allotment: Allotment, parentage?: Parentage) {
     this.id = id;
-    this.tree = tree;
-    this.#output = output;
-    this.bounds = bounds;
+    this.enclosure = enclosure;
+    this.#allotment = allotment;
+    this.#parentage = parentage;
+    if (parentage !== undefined && allotment.execution === "opportunistic") this.#rankingsDue = 2;
   }
 
   /** Whatever is left of it is to be killed. */
@@ -42,17 +50,57 @@ export class Run {
     return this.#isDoomed;
   }
 
-  /** Go by a fresh look at the tree: a leader that ended by itself, however recently, keeps its own outcome. */
+  get isChanging(): boolean {
+    return this.#isChanging;
+  }
+
+  get needsRanking(): boolean {
+    return this.#rankingsDue > 0;
+  }
+
+  /** Go by a fresh look. */
+  rank(): void {
+    if (this.#rankingsDue === 0) return;
+    this.#rankingsDue -= 1;
+    this.enclosure.rank(this.#allotment);
+  }
+
+  /** Go by a fresh look. It dooms a container that is over its bounds. */
+  sample(): Reading {
+    this.rank();
+    const reading = this.enclosure.measure(this.#allotment.resources.memoryMiB);
+    const most = this.#parentage?.maxProcesses ?? Number.POSITIVE_INFINITY;
+    if (this.enclosure.processes().length > most)
+      this.doom({ reason: "exited", message: `killed for running more than ${most} processes` });
+    if (reading.breach !== undefined) this.doom(reading.breach);
+    return reading;
+  }
+
+  /** One at a time. */
+  async change(to: Allotment): Promise<Denial | undefined> {
+    const from = this.#allotment;
+    this.#isChanging = true;
+    const denial = await this.enclosure
+      .change(from, to)
+      .catch((error): Denial => ({ code: "not-applied", message: `its limits cannot be set (${codeOf(error)})` }));
+    this.#isChanging = false;
+    if (denial !== undefined) return denial;
+    this.#allotment = to;
+    if (to.execution !== from.execution) this.#rankingsDue = 2;
+    return undefined;
+  }
+
+  /** Go by a fresh look: a leader that ended by itself, however recently, keeps its own outcome. */
   stop({ reason, message }: StopOrder, onGraceOver: () => void): void {
-    const { leader, members } = this.tree;
-    if (this.#isDoomed || leader === undefined || !members.has(leader)) return;
+    const pid = this.#parentage?.leader;
+    if (this.#isDoomed || pid === undefined || !this.enclosure.isAlive(pid)) return;
     this.#verdict = { reason, message };
-    signal(-leader, "SIGTERM");
+    signal(-pid, "SIGTERM");
     this.#isDoomed = !this.#hasGrace;
     this.#killTimer = setTimeout(() => {
       this.endGrace();
       onGraceOver();
-    }, this.bounds?.stopGraceMs);
+    }, this.#parentage?.stopGraceMs);
   }
 
   /** Of the stop that is under way, or about to be. */
@@ -66,6 +114,12 @@ export class Run {
     this.#isDoomed = true;
   }
 
+  kill(): void {
+    this.enclosure.kill();
+    // Work that runs as the agent's own user can move itself out of a group.
+    if (this.#exit === undefined && this.#parentage !== undefined) signal(this.#parentage.leader, "SIGKILL");
+  }
+
   onExit(exit: Exit): void {
     clearTimeout(this.#killTimer);
     this.#exit = exit;
@@ -75,11 +129,12 @@ export class Run {
 
   /** The outcome, once nothing of the container is left. */
   conclude(isLookComplete: boolean): Outcome | undefined {
-    if (this.#exit === undefined || this.tree.members.size > 0) return undefined;
+    if (this.#exit === undefined || !this.enclosure.isEmpty()) return undefined;
     const isOverdue = performance.now() - this.#exitedAtMs > PATIENCE_MS;
     if (!isLookComplete && !isOverdue) return undefined;
-    const open = this.#output.filter(({ closed }) => !closed);
-    if (open.length === 0) return { ...(this.#verdict ?? ownEnd(this.#exit)), ...this.#exit };
+    const open = this.#parentage?.output.filter(({ closed }) => !closed) ?? [];
+    if (open.length === 0)
+      return { ...(this.#verdict ?? this.enclosure.verdict() ?? ownEnd(this.#exit)), ...this.#exit };
     // The second turn of the event loop comes after whatever was already in the pipe has been read.
     if (isOverdue) for (const stream of open) setImmediate(() => setImmediate(() => stream.destroy()));
     return undefined;

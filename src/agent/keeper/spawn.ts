@@ -1,11 +1,15 @@
 /** Starts a container's first process, or says in plain words why it cannot be started. */
 import { type ChildProcess, spawn } from "node:child_process";
-import { statSync } from "node:fs";
+import { closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
 import { codeOf } from "../data-directory.ts";
 import type { User } from "../driver.ts";
 import { asUser } from "./as-user.ts";
+import { standInFor } from "./held-start.ts";
+
+/** As much of a script as the kernel reads for its `#!` line. */
+const INTERPRETER_LINE_BYTES = 256;
 
 export interface Program {
   command: string[];
@@ -19,44 +23,58 @@ export interface Program {
 /** Its message is fit to be an outcome's. */
 export class LaunchFailure extends Error {}
 
-/**
- * Node's `spawn` drops all groups but one, so an account that has more is entered by this script. It runs as root at
- * first, and so gets the tenant's environment on a pipe rather than as its own.
- */
-const ENTER_ACCOUNT = `
-  const fs = require("node:fs");
-  const { user, path, command, env } = JSON.parse(fs.readFileSync(3));
-  fs.closeSync(3);
-  process.setgroups([user.gid, ...user.groups]);
-  process.setgid(user.gid);
-  process.setuid(user.uid);
-  // Node ignores these. A handler is reset by exec, where being ignored is passed on.
-  for (const name of ["SIGPIPE", "SIGXFSZ"]) process.on(name, () => {});
-  process.execve(path, command, env);
-`;
+export interface Spawned {
+  /** It leads a new session. If it has no `pid`, an `error` event follows, for `explain`. */
+  child: ChildProcess;
+  /** Lets the program begin, if it is being held. */
+  release(): void;
+}
 
-/** The child leads a new session. If it has no `pid`, an `error` event follows, for `explain`. */
-export function spawnProgram(program: Program, output: (number | "pipe")[]): ChildProcess {
+/** With `mustHold`, nothing of the program runs before `release`. */
+export function spawnProgram(program: Program, output: (number | "pipe")[], mustHold: boolean): Spawned {
   const { command, env, user } = program;
   enter(program);
   try {
-    if (user === undefined || user.groups.length === 0) {
-      const [file = "", ...args] = command;
-      return spawn(file, args, { env, uid: user?.uid, gid: user?.gid, detached: true, stdio: ["ignore", ...output] });
-    }
-    const found = locate(program);
-    if (!found?.isExecutable) throw new LaunchFailure(explain(program, { code: "EACCES" }));
-    const child = spawn(process.execPath, ["--no-warnings", "--input-type=commonjs", "--eval", ENTER_ACCOUNT], {
-      env: {},
+    const standIn = mustHold || user?.groups.length ? standInFor(runnablePath(program), command, env, user) : undefined;
+    const first = standIn ?? program;
+    const [file = "", ...args] = first.command;
+    const child = spawn(file, args, {
+      env: first.env,
+      uid: first.user?.uid,
+      gid: first.user?.gid,
       detached: true,
-      stdio: ["ignore", ...output, "pipe"],
+      stdio: standIn === undefined ? ["ignore", ...output] : ["ignore", ...output, "pipe"],
     });
-    const orders = child.stdio?.[3] as Writable | undefined;
-    orders?.on("error", () => undefined).end(JSON.stringify({ user, path: found.path, command, env }));
-    return child;
+    const gate = (child.stdio?.[3] as Writable | undefined)?.on("error", () => undefined);
+    return { child, release: () => gate?.end(standIn?.release) };
   } finally {
     // Staying would keep the disk that the directory is on in use.
     process.chdir("/");
+  }
+}
+
+/** A stand-in could tell of a failed exec only by an exit code, so the usual causes are looked for beforehand. */
+function runnablePath(program: Program): string {
+  const found = locate(program);
+  if (!found?.isExecutable) throw new LaunchFailure(explain(program, { code: "EACCES" }));
+  if (asUser(program.user, () => lacksInterpreter(found.path)))
+    throw new LaunchFailure(explain(program, { code: "ENOENT" }));
+  return found.path;
+}
+
+function lacksInterpreter(path: string): boolean {
+  const head = Buffer.alloc(INTERPRETER_LINE_BYTES);
+  let file: number | undefined;
+  try {
+    file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const interpreter = /^#![ \t]*([^ \t\n]+)/.exec(head.toString("utf8", 0, readSync(file, head)))?.[1];
+    if (interpreter !== undefined) statSync(interpreter);
+    return false;
+  } catch (error) {
+    // A program may be executable and yet closed to reading.
+    return codeOf(error) === "ENOENT";
+  } finally {
+    if (file !== undefined) closeSync(file);
   }
 }
 

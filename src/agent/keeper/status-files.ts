@@ -1,14 +1,13 @@
 /** The file from which a container learns what holds for it. */
 import { chmodSync, chownSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import type { StoredRecord } from "./journal.ts";
+import type { LiveRecord } from "./journal.ts";
 
 export function statusFileOf(dir: string): string {
   return `${dir}.json`;
 }
 
 /** A reader sees the old text or the new. Only the container's user can read it, and under root cannot change it. */
-export function writeStatus({ id, dir, user, allotment, eviction, clockLeadMs = 0 }: StoredRecord): void {
-  if (dir === undefined) return;
+export function writeStatus({ id, dir, user, allotment, eviction, clockLeadMs = 0 }: LiveRecord): void {
   const status = {
     container: id,
     ...allotment,

@@ -14,7 +14,7 @@ interface Flags extends Format, ResourceFlags {
   transient?: boolean;
   tenant?: string[];
   runAs?: Record<string, string>;
-  driver?: "process";
+  driver?: "cgroup" | "process";
   data?: string;
 }
 
@@ -29,7 +29,9 @@ export function addAgentCommand(program: Command): void {
     .option("--transient", "it may vanish, so remove it once it is lost")
     .option("--tenant <name>", "serve this tenant; repeatable", names)
     .option("--run-as <tenant=user>", "as root, run this tenant's work as this account; repeatable", pairs)
-    .addOption(choice("--driver <name>", "how work is contained", ["process"]))
+    .addOption(
+      choice("--driver <name>", "how work is contained (default: cgroup if one is delegated)", ["cgroup", "process"]),
+    )
     .option("--data <dir>", "its state (default: /var/lib/heddle as root, else ~/.local/state/heddle)")
     .action(agent);
 }

@@ -1,5 +1,12 @@
 /** What a machine must do, and say, to close the gap between the set it should hold and the one it does. */
-import type { Eviction, LaunchOrder, StopOrder, Terms, WantedSet } from "../../protocol/schemas/agent.ts";
+import type {
+  ContainerStatus,
+  Eviction,
+  LaunchOrder,
+  StopOrder,
+  Terms,
+  WantedSet,
+} from "../../protocol/schemas/agent.ts";
 
 const EVICTION_FIELDS = ["reason", "message", "stopAt", "killAt", "deadlineAt"] as const;
 
@@ -11,6 +18,8 @@ export interface Held {
   readonly stop?: StopOrder;
   /** The one in force, as the server gave it. */
   readonly eviction?: Eviction;
+  /** The answer to its latest update. */
+  readonly update?: ContainerStatus["update"];
 }
 
 export interface Plan {
@@ -63,16 +72,21 @@ export function reconcile(wanted: WantedSet, held: ReadonlyMap<string, Held>): P
   };
 }
 
-/** The starts and outcomes that the set does not show yet. Before any set has come, that may be any but a stray's. */
+/**
+ * The starts, outcomes and answers that the set does not show yet. Before any set has come, that may be any start or
+ * outcome but a stray's. A container keeps its `update` only if the set awaits that answer.
+ */
 export function news<T extends Held>(wanted: WantedSet | undefined, held: ReadonlyMap<string, T>): T[] {
-  const all = [...held.values()];
-  if (wanted === undefined)
-    return all.filter(({ state, stop }) => state !== "accepted" && stop?.reason !== "node-lost");
-  const listed = listedIn(wanted);
-  const starting = new Set(wanted.starting);
-  return all.filter(({ id, state }) =>
-    state === "finished" ? listed.has(id) : state === "running" && starting.has(id),
-  );
+  const listed = wanted && listedIn(wanted);
+  const starting = new Set(wanted?.starting);
+  const terms = wanted && termsIn(wanted);
+  return [...held.values()].flatMap((container) => {
+    const { id, state, stop, update } = container;
+    if (state === "accepted" || (listed === undefined ? stop?.reason === "node-lost" : !listed.has(id))) return [];
+    if (update !== undefined && update.id === terms?.get(id)?.update?.id) return [container];
+    const isNews = listed === undefined || state === "finished" || starting.has(id);
+    return isNews ? [{ ...container, update: undefined }] : [];
+  });
 }
 
 /** Once a container has been told to stop, its end can be brought forward, but neither put off nor called off. */
@@ -81,12 +95,18 @@ export function changesEviction({ stop, eviction }: Held, given: Eviction | unde
   return given !== undefined && (eviction === undefined || given.killAt < eviction.killAt);
 }
 
+/** Ids rise, so an update is applied once, however often it is listed. */
+export function isUnanswered({ update }: Held, given: Terms["update"]): given is NonNullable<Terms["update"]> {
+  return given !== undefined && (update === undefined || given.id > update.id);
+}
+
 function termsToApply(wanted: WantedSet, held: ReadonlyMap<string, Held>, start: LaunchOrder[]): Terms[] {
   const listed = termsIn(wanted);
   const fresh = start.flatMap(({ containers }) => containers.map(({ id }): Held => ({ id, state: "accepted" })));
   return [...held.values(), ...fresh].flatMap((container) => {
     const terms = listed.get(container.id) ?? { id: container.id };
-    return container.state !== "finished" && changesEviction(container, terms.eviction) ? [terms] : [];
+    const isDue = changesEviction(container, terms.eviction) || isUnanswered(container, terms.update);
+    return isDue && container.state !== "finished" ? [terms] : [];
   });
 }
 

@@ -75,6 +75,14 @@ test("the end of a container that is being stopped can only be brought forward",
   expect([undefined, { killAt: 6 }, { killAt: 4 }].map((eviction) => changes(eviction).length)).toEqual([0, 0, 1]);
 });
 
+test("an update is passed on until it is answered, and the answer is news while the set lists it", () => {
+  const containers = new Map([["a", { id: "a", state: "running", update: { id: 2 } }]]);
+  const sets = [1, 2, 3, undefined].map((id) => wanted({ running: ["a"], terms: [{ id: "a", update: id && { id } }] }));
+  expect(sets.map((set) => ids(reconcile(set, containers).terms))).toEqual([[], [], ["a"], []]);
+  expect(sets.map((set) => news(set, containers).map(({ update }) => update))).toEqual([[], [{ id: 2 }], [], []]);
+  expect(news(undefined, containers)).toEqual([{ id: "a", state: "running" }]);
+});
+
 test("once a plan is carried out, the same set calls for nothing more", async () => {
   const place = fc.constantFrom("starting", "running", "stopping", "unlisted");
   const state = fc.constantFrom("accepted", "running", "finished", undefined);

@@ -1,4 +1,4 @@
-/** Runs containers as plain process trees, through the keeper. This side only mirrors the keeper's records. */
+/** Both drivers run containers through the keeper. This side only mirrors the keeper's records. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import * as fs from "node:fs";
@@ -21,28 +21,31 @@ const KEEPER_FLAGS = ["--no-warnings", "--max-semi-space-size=1"];
 const ATTACH_TIMEOUT_MS = 30_000;
 const ATTACH_RETRY_MS = 5;
 
-export async function openProcessDriver(layout: Layout): Promise<Driver> {
+/** The `cgroup` driver if there is a subtree to make groups in, else the `process` driver. */
+export async function openDriver(layout: Layout, subtree?: string): Promise<Driver> {
   for (const dir of [layout.keeper, layout.logs]) {
     fs.mkdirSync(dir, { recursive: true });
     fs.chmodSync(dir, 0o700);
   }
-  const driver = new ProcessDriver(layout);
+  const driver = new KeeperDriver(layout, subtree);
   await driver.attach();
   return driver;
 }
 
-class ProcessDriver extends EventEmitter<DriverEvents> implements Driver {
+class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
   readonly containers = new Map<string, ContainerRecord>();
   generation = 0;
   sample: Sample = { cpuMillis: 0, memoryMiB: 0 };
   readonly #layout: Layout;
+  readonly #subtree: string | undefined;
   #socket: Socket | undefined;
   #reattaching: Promise<unknown> | undefined;
   #isClosed = false;
 
-  constructor(layout: Layout) {
+  constructor(layout: Layout, subtree: string | undefined) {
     super();
     this.#layout = layout;
+    this.#subtree = subtree;
   }
 
   /** What is sent to a keeper that has died is lost. The next one's greeting shows that, and the agent sends it again. */
@@ -60,7 +63,8 @@ class ProcessDriver extends EventEmitter<DriverEvents> implements Driver {
       const record = this.containers.get(id);
       if (record !== undefined && changesEviction(record, eviction)) this.containers.set(id, { ...record, eviction });
     }
-    if (this.#socket?.writable) send(this.#socket, changes);
+    const start = changes.start.map((shared) => ({ ...shared, subtree: this.#subtree }));
+    if (this.#socket?.writable) send(this.#socket, { ...changes, start });
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,73 @@
+/** What every driver must do to keep tenants apart. */
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { describe, expect, test } from "vitest";
+import { rigFor } from "./rig.ts";
+import { IS_LINUX, IS_ROOT, isAlive, scratchDir, sh } from "./scratch.ts";
+
+export function describeUsers(open) {
+  describe.runIf(IS_ROOT)("under root", () => {
+    const as = (uid, groups = []) => ({ user: { uid, gid: uid, groups } });
+
+    test("work runs as its user, with no group of root's, although the data directory is closed to it", async () => {
+      const rig = await rigFor(open);
+      const script = 'id -u; id -G; echo more >> a/b && cat "$HEDDLE_DIR/a/b" > /dev/stdout; printf %s "$HOME" >&2';
+      await rig.run("a", sh(script), { ...as(61001), files: { "a/b": "some " } });
+      expect(rig.output("a")).toBe("61001\n61001\nsome more\n");
+      const outside = dirname(rig.output("a", "stderr"));
+      expect(existsSync(outside)).toBe(true);
+      await rig.reopen(() => expect(existsSync(outside)).toBe(false));
+    });
+
+    test("an account keeps its groups, its environment and the usual signals", async () => {
+      const rig = await rigFor(open);
+      const outcome = await rig.run("a", sh("id -u; id -G; echo $WORD; kill -PIPE $$"), {
+        ...as(61001, [61005]),
+        env: { WORD: "hi" },
+      });
+      expect([rig.output("a"), rig.output("a", "stderr"), outcome.signal]).toEqual([
+        "61001\n61001 61005\nhi\n",
+        "",
+        "SIGPIPE",
+      ]);
+      expect((await rig.run("b", ["pythn"], as(61001, [61005]))).message).toBe("command not found: pythn");
+    });
+
+    test("a tenant can neither read nor start in another's directory, nor change its own status", async () => {
+      const rig = await rigFor(open, scratchDir(0o755));
+      rig.start("a", sh('echo "$HEDDLE_DIR"; sleep 600'), { ...as(61001), files: { "open/secret": "x" } });
+      await rig.printed("a", "\n");
+      const theirs = rig.output("a").trim();
+      const closed = [
+        `${theirs}/open/secret`,
+        `${theirs}.json`,
+        `${rig.layout.logs}/a.stdout`,
+        `${rig.layout.keeper}/journal`,
+      ];
+      expect(closed.filter(existsSync)).toEqual(closed);
+      const script =
+        'for f in "$@" "$HEDDLE_STATUS_FILE"; do [ -r "$f" ] && echo read || echo no; done; [ -w "$HEDDLE_STATUS_FILE" ]';
+      expect((await rig.run("b", sh(script, "sh", ...closed), as(61002))).exitCode).toBe(1);
+      expect(rig.output("b")).toBe("no\nno\nno\nno\nread\n");
+      expect((await rig.run("c", ["cat", "secret"], { ...as(61002), cwd: `${theirs}/open` })).message).toMatch(
+        /^working directory is closed/,
+      );
+    });
+
+    test("clean-up does not follow a tenant's links", async () => {
+      const rig = await rigFor(open, scratchDir(0o755));
+      mkdirSync(`${rig.dir}/precious`);
+      writeFileSync(`${rig.dir}/precious/file`, "");
+      expect((await rig.run("a", ["ln", "-s", `${rig.dir}/precious`, "link"], as(61001))).exitCode).toBe(0);
+      await expect.poll(() => readdirSync(rig.layout.work)).toEqual([]);
+      expect(readdirSync(`${rig.dir}/precious`)).toEqual(["file"]);
+    });
+
+    test.runIf(IS_LINUX)("a tenant's daemon is killed with its container", async () => {
+      const rig = await rigFor(open);
+      await rig.run("a", sh("setsid sleep 600 > /dev/null 2>&1 & echo $!"), as(61001));
+      expect(isAlive(Number(rig.output("a")))).toBe(false);
+      expect(rig.output("a")).toMatch(/^\d+\n$/);
+    });
+  });
+}
