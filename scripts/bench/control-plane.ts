@@ -1,10 +1,9 @@
 /** The control plane alone: masters on the SDK against a simulated fleet. */
 import { type Heddle, type Master, succeeded } from "../../src/client/index.ts";
 import { type Benchmark, latencies, sample, timed } from "./figures.ts";
-import { withFleet } from "./fleet.ts";
+import { STANDARD_FLEET, withFleet } from "./fleet.ts";
 import { withRig } from "./rig.ts";
 
-const FLEET = { nodes: 200, slots: 32 };
 const MASTERS = 20;
 const LAUNCH = { command: ["true"] };
 
@@ -14,7 +13,7 @@ async function newMaster(heddle: Heddle): Promise<Master> {
 
 export const askToGrant: Benchmark = () =>
   withRig((rig) =>
-    withFleet(rig, { ...FLEET, runMs: () => 0 }, async () => {
+    withFleet(rig, { capacities: STANDARD_FLEET, runMs: () => 0 }, async () => {
       const master = await newMaster(rig.heddle);
       const events = master.events();
       const times = await sample(2000, 3000, (turn) =>
@@ -49,7 +48,7 @@ async function containersPerSecond(heddle: Heddle, total: number): Promise<numbe
 function throughput(name: string, what: string, total: number, runMs: () => number): Benchmark {
   return () =>
     withRig((rig) =>
-      withFleet(rig, { ...FLEET, runMs }, async () => {
+      withFleet(rig, { capacities: STANDARD_FLEET, runMs }, async () => {
         await containersPerSecond(rig.heddle, total / 5);
         return [{ name, what, value: await containersPerSecond(rig.heddle, total), unit: "containers/s" }];
       }),

@@ -1,29 +1,31 @@
 /** Simulated agents. They speak the real protocol on real sockets, and run no process. */
 import WebSocket from "ws";
-import { add, DEFAULT_SIZE, NOTHING } from "../../src/protocol/resources.ts";
+import { add, DEFAULT_SIZE, NOTHING, type Resources } from "../../src/protocol/resources.ts";
 import type { ContainerStatus, Heartbeat, Orders, WantedSet } from "../../src/protocol/schemas/agent.ts";
 import type { Rig } from "./rig.ts";
 
 const EXITED = { reason: "exited", exitCode: 0, message: "exited with code 0" } as const;
 
 export interface FleetOptions {
-  nodes: number;
-  /** Containers of the default size that fit on each. */
-  slots: number;
+  /** One for each node. */
+  capacities: Resources[];
   /** How long the next container runs. Infinity means until it is stopped. */
   runMs: () => number;
 }
 
+/** 200 nodes, each with room for 32 containers of the default size. */
+export const STANDARD_FLEET: Resources[] = Array(200).fill(add(NOTHING, DEFAULT_SIZE, 32));
+
 export async function withFleet<T>(
   rig: Rig,
-  { nodes, slots, runMs }: FleetOptions,
+  { capacities, runMs }: FleetOptions,
   measure: () => Promise<T>,
 ): Promise<T> {
   const agents: SimulatedAgent[] = [];
   try {
-    while (agents.length < nodes) {
+    for (const capacity of capacities) {
       const name = `node-${agents.length}`;
-      const { token } = await rig.heddle.enrolNode({ name, capacity: add(NOTHING, DEFAULT_SIZE, slots) });
+      const { token } = await rig.heddle.enrolNode({ name, capacity, labels: { pool: "main" } });
       const agent = new SimulatedAgent(`${rig.url}/v1/clusters/default/nodes/${name}/socket`, token, runMs);
       agents.push(agent);
       await agent.ready.promise;

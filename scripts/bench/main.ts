@@ -1,22 +1,34 @@
-/** `npm run bench -- [--json] [--runs N] [NAME…]`. `docs/performance.md` has the method and the current figures. */
+/** `npm run bench -- [--json] [--runs N] [--trace-pods FILE --trace-nodes FILE] [NAME…]`. `docs/performance.md` has the method and the current figures. */
 import { parseArgs } from "node:util";
 import { askToGrant, instantWork, shortWork } from "./control-plane.ts";
 import { type Benchmark, type Figure, percentile } from "./figures.ts";
+import { plannerQuality } from "./planner.ts";
+import { manyQueues } from "./queues.ts";
 import { realProcesses } from "./real-processes.ts";
+import { packTrace } from "./trace.ts";
 
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    json: { type: "boolean" },
+    runs: { type: "string", default: "3" },
+    "trace-pods": { type: "string" },
+    "trace-nodes": { type: "string" },
+  },
+});
+const runs = Number(values.runs);
+if (!Number.isInteger(runs) || runs < 1) throw new Error("--runs takes a whole number");
+
+const { "trace-pods": pods, "trace-nodes": nodes } = values;
 const BENCHMARKS: Record<string, Benchmark> = {
   latency: askToGrant,
   instant: instantWork,
   short: shortWork,
   real: realProcesses,
+  queues: manyQueues,
+  planner: plannerQuality,
+  ...(pods !== undefined && nodes !== undefined && { trace: packTrace(pods, nodes) }),
 };
-
-const { values, positionals } = parseArgs({
-  allowPositionals: true,
-  options: { json: { type: "boolean" }, runs: { type: "string", default: "3" } },
-});
-const runs = Number(values.runs);
-if (!Number.isInteger(runs) || runs < 1) throw new Error("--runs takes a whole number");
 
 const medians: Record<string, number> = {};
 for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
