@@ -62,3 +62,15 @@ export function dominantShare(used: Resources, whole: Resources): number {
   for (const name in used.extra) share = Math.max(share, part(extraAmount(used, name), extraAmount(whole, name)));
   return share;
 }
+
+/** What is missing from `room`, in the dimensions that `need` uses. */
+export function shortfallOf(need: Resources, room: (dimension: Dimension) => number): Resources {
+  return mapDimensions(need, (dimension) =>
+    dimension.amount > 0 ? Math.max(dimension.amount - room(dimension), 0) : 0,
+  );
+}
+
+/** Those of `base`, with each that `over` also has replaced by that. */
+export function overlay(base: readonly Dimension[], over: readonly Dimension[]): Dimension[] {
+  return [...new Map([...base, ...over].map((dimension) => [dimension.name, dimension])).values()];
+}

@@ -1,5 +1,5 @@
 /** What a tree of queues promises, and whether the promises can all be kept. */
-import { type Dimension, dimensionsOf, formatDimension } from "./dimensions.ts";
+import { type Dimension, dimensionsOf, formatDimension, overlay } from "./dimensions.ts";
 import type { QueueConfig } from "./schemas/queues.ts";
 
 export interface BrokenPromise {
@@ -9,7 +9,7 @@ export interface BrokenPromise {
 
 /** A queue's `min`. In a dimension that it leaves out, it is promised what its children are promised together. */
 export function minOf(queue: QueueConfig): Dimension[] {
-  return [...new Map([...childrensMin(queue), ...dimensionsOf(queue.min)].map((min) => [min.name, min])).values()];
+  return overlay(childrensMin(queue), dimensionsOf(queue.min));
 }
 
 function childrensMin({ queues }: QueueConfig): Dimension[] {

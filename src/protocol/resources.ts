@@ -45,8 +45,7 @@ export function fits(need: Resources, room: Resources): boolean {
 }
 
 export function equal(a: Resources, b: Resources): boolean {
-  const gap = subtract(a, b);
-  return gap.cpuMillis === 0 && gap.memoryMiB === 0 && gap.gpus === 0 && gap.extra === undefined;
+  return isNothing(subtract(a, b));
 }
 
 /** `base` with the given dimensions replaced. An `extra` amount of zero removes that name. */
@@ -67,4 +66,13 @@ export function atLeastNothing({ cpuMillis, memoryMiB, gpus, extra }: Resources)
     gpus: Math.max(gpus, 0),
     extra: extra && Object.fromEntries(Object.entries(extra).filter(([, amount]) => amount > 0)),
   });
+}
+
+/** The larger of the two in each dimension. */
+export function larger(a: Resources, b: Resources): Resources {
+  return add(a, atLeastNothing(subtract(b, a)));
+}
+
+export function isNothing({ cpuMillis, memoryMiB, gpus, extra }: Resources): boolean {
+  return cpuMillis === 0 && memoryMiB === 0 && gpus === 0 && extra === undefined;
 }

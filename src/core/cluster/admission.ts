@@ -1,33 +1,50 @@
-/** The limits on an ask that have nothing to do with nodes: its queues' `max`, and the masters' share. */
-import { type Dimension, dimensionsOf, mapDimensions } from "../../protocol/dimensions.ts";
+/** The limits on a bid that have nothing to do with nodes: its queues' `max`, and the masters' share. */
+import { type Dimension, dimensionsOf, formatDimension, mapDimensions } from "../../protocol/dimensions.ts";
 import { MASTER_ASK } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { NOTHING, type Resources } from "../../protocol/resources.ts";
-import type { App, Ask, Cluster, Queue } from "./state.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
+import type { Bid, Cluster, Node, Queue } from "./state.ts";
 
 export type Limit =
-  | { readonly kind: "master-first" }
-  | { readonly kind: "queue-max" | "masters-share"; readonly queue: Queue; readonly bound: Dimension };
+  | { readonly kind: "master-first" | "cluster-limit" }
+  | {
+      readonly kind: "queue-max" | "masters-share";
+      readonly queue: Queue;
+      readonly bound: Dimension;
+      readonly used: number;
+    };
+
+export function isMasters({ ask }: Bid): boolean {
+  return ask.record.name === MASTER_ASK;
+}
 
 /** A managed master comes before its workers, or they could fill the room that it needs to come back. */
-export function awaitsMaster({ record, asks }: App): boolean {
-  return record.master !== undefined && asks.get(MASTER_ASK)?.live === 0;
+export function awaitsMaster(bid: Bid): boolean {
+  const { record, asks } = bid.ask.app;
+  return record.master !== undefined && bid.update === undefined && !isMasters(bid) && asks.get(MASTER_ASK)?.live === 0;
 }
 
-/** What keeps the ask from one more container. If it has a hold, that container would take the hold's place. */
-export function limitOn(cluster: Cluster, ask: Ask): Limit | undefined {
-  const { app, record } = ask;
-  const isMaster = record.name === MASTER_ASK;
-  if (!isMaster && awaitsMaster(app)) return { kind: "master-first" };
-  const isCounted = ask.holds !== undefined && ask.holds.size > 0;
-  for (const queue of app.queue.lineage) {
-    const bound = maxPassed(queue, record.resources, isCounted ? NOTHING : record.resources);
-    if (bound !== undefined) return { kind: "queue-max", queue, bound };
+/** Each type has the whole of the limit on containers, so that opportunistic ones never keep a guaranteed one out. */
+export function isAtContainerLimit(holder: Cluster | Node, execution: Execution, limit: number): boolean {
+  return holder.containers.size - (execution === "guaranteed" ? holder.opportunisticCount : 0) >= limit;
+}
+
+/** What keeps the bid from being served. If it has a hold, it would be served in that hold's place. */
+export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
+  const { ask, execution, quota, holds, update } = bid;
+  if (awaitsMaster(bid)) return { kind: "master-first" };
+  if (update === undefined && isAtContainerLimit(cluster, execution, LIMITS.liveContainers))
+    return { kind: "cluster-limit" };
+  const isHeld = holds !== undefined && holds.size > 0;
+  for (const queue of ask.app.queue.lineage) {
+    for (const bound of queue.max[execution]) {
+      const { of, amount } = bound;
+      const used = of(queue[execution]) + (execution === "guaranteed" ? of(queue.held) : 0);
+      if (of(quota) > 0 && used + (isHeld ? 0 : of(quota)) > amount) return { kind: "queue-max", queue, bound, used };
+    }
   }
-  return isMaster && !isCounted ? mastersLimit(cluster, app.queue, record.resources) : undefined;
-}
-
-function maxPassed({ max, guaranteed, held }: Queue, size: Resources, more: Resources): Dimension | undefined {
-  return max.find(({ of, amount }) => of(size) > 0 && of(guaranteed) + of(held) + of(more) > amount);
+  return isMasters(bid) && !isHeld ? mastersLimit(cluster, ask.app.queue, quota) : undefined;
 }
 
 /** Masters hold at most half of what a queue can get, at every level, but each leaf may always run one. */
@@ -36,29 +53,32 @@ export function mastersLimit(cluster: Cluster, leaf: Queue, size: Resources): Li
   for (const queue of leaf.lineage) {
     const halves = dimensionsOf(mastersBudget(cluster, queue));
     const bound = halves.find(({ of, amount }) => of(size) > 0 && of(queue.masters) + of(size) > amount);
-    if (bound !== undefined) return { kind: "masters-share", queue, bound };
+    if (bound !== undefined) return { kind: "masters-share", queue, bound, used: bound.of(queue.masters) };
   }
   return undefined;
 }
 
 export function mastersBudget({ capacity }: Cluster, queue: Queue): Resources {
-  const max = tightestMax(queue);
+  const max = tightestMax(queue, "guaranteed");
   return mapDimensions(capacity, ({ name, amount }) =>
     Math.floor(Math.min(amount, max.get(name)?.amount ?? Infinity) / 2),
   );
 }
 
 /** By the name of the dimension: the lowest `max` of the queue and those above it. */
-export function tightestMax({ lineage }: Queue): Map<string, Dimension> {
-  const bounds = lineage.flatMap(({ max }) => max).sort((a, b) => b.amount - a.amount);
+export function tightestMax({ lineage }: Queue, execution: Execution): Map<string, Dimension> {
+  const bounds = lineage.flatMap(({ max }) => max[execution]).sort((a, b) => b.amount - a.amount);
   return new Map(bounds.map((bound) => [bound.name, bound]));
 }
 
-/** The `max` that one container of this size passes all by itself, so that it could never be granted. */
-export function maxExceeded(leaf: Queue, size: Resources): Dimension | undefined {
-  return tightestMax(leaf)
+/** Says so if one container of this size passes a limit all by itself, so that it could never be granted. */
+export function overMax(leaf: Queue, execution: Execution, size: Resources): string | undefined {
+  const max = tightestMax(leaf, execution)
     .values()
     .find(({ of, amount }) => of(size) > amount);
+  if (max === undefined) return undefined;
+  const [need, most] = [max.of(size), max.amount].map((amount) => formatDimension(max.name, amount));
+  return `one container needs ${need}, and queue ${leaf.path} may have at most ${most}${execution === "guaranteed" ? "" : " of opportunistic work"}`;
 }
 
 /** What is free in the cluster, as far as the queue's limits allow. */
@@ -66,7 +86,7 @@ export function headroom({ capacity, root }: Cluster, leaf: Queue): Resources {
   return mapDimensions(capacity, ({ name, amount, of }) => {
     let left = amount - of(root.guaranteed);
     for (const { max, guaranteed } of leaf.lineage) {
-      left = Math.min(left, (max.find((bound) => bound.name === name)?.amount ?? Infinity) - of(guaranteed));
+      left = Math.min(left, (max.guaranteed.find((bound) => bound.name === name)?.amount ?? Infinity) - of(guaranteed));
     }
     return Math.max(left, 0);
   });

@@ -1,23 +1,23 @@
 /** The master's one call. An item that cannot be done becomes a `request.rejected` event, and the rest go ahead. */
-import { containerSerial, MASTER_ASK } from "../../protocol/ids.ts";
+import { containerId, containerSerial, MASTER_ASK } from "../../protocol/ids.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import type { AllocateRequest } from "../../protocol/schemas/apps.ts";
 import type { AskRequest, Launch } from "../../protocol/schemas/asks.ts";
+import type { UpdateCause } from "../../protocol/schemas/updates.ts";
 import { saveApp } from "./apps.ts";
 import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
 import { hearMaster } from "./attempts.ts";
 import { launch, stop } from "./containers.ts";
 import { emit } from "./events.ts";
 import { storeLaunch } from "./launches.ts";
-import type { Container, Happening } from "./records.ts";
+import type { Container, Rejection } from "./records.ts";
 import { type App, type Cluster, isConcluded } from "./state.ts";
-
-type Rejection = Pick<Extract<Happening, { type: "request.rejected" }>, "code" | "message">;
+import { cancelUpdateOf, requestUpdate } from "./updates.ts";
 
 const RELEASED = { reason: "released", message: "released by its application" } as const;
 
-export function changesSomething({ asks, start, release }: AllocateRequest): boolean {
-  return [asks, start, release].some((items) => items !== undefined && items.length > 0);
+export function changesSomething({ asks, start, update, cancelUpdate, release }: AllocateRequest): boolean {
+  return [asks, start, update, cancelUpdate, release].some((items) => items !== undefined && items.length > 0);
 }
 
 /** A call with the current attempt's token. */
@@ -42,7 +42,7 @@ export function allocateAsMaster(cluster: Cluster, app: App, request: AllocateRe
   if (seq !== expected) return undefined;
   record.attempt.appliedSeq = seq;
   saveApp(cluster, app);
-  apply(cluster, app, request);
+  apply(cluster, app, request, "master");
   return undefined;
 }
 
@@ -52,7 +52,7 @@ export function allocateAsOperator(cluster: Cluster, app: App, request: Allocate
     return refuse("invalid-request", "seq: only an attempt's token sends this; register first, or leave it out", "seq");
   }
   if (standsInForMaster(app)) hearMaster(cluster, app);
-  apply(cluster, app, request);
+  apply(cluster, app, request, "operator");
   return undefined;
 }
 
@@ -60,32 +60,58 @@ export function standsInForMaster({ record }: App): boolean {
   return record.kind === "outside" && record.attempt.phase === "ended";
 }
 
-function apply(cluster: Cluster, app: App, { asks = [], start = [], release = [] }: AllocateRequest): void {
-  const report = (field: string, position: number, item: string, rejection: Rejection | undefined): void => {
-    if (rejection === undefined) return;
-    emit(cluster, app, { type: "request.rejected", field: `${field}[${position}]`, item, ...rejection });
+function apply(cluster: Cluster, app: App, request: AllocateRequest, cause: UpdateCause): void {
+  const { asks = [], start = [], update = [], cancelUpdate = [], release = [] } = request;
+  const names = new Set(asks.map(({ name }) => name));
+  for (const [i, ask] of asks.entries()) {
+    const rejection = tryAsk(cluster, app, ask, names);
+    if (rejection !== undefined)
+      emit(cluster, app, { type: "request.rejected", field: `asks[${i}]`, item: ask.name, ...rejection });
+  }
+  const onContainer = (
+    field: string,
+    item: string,
+    act: (container: Container) => Rejection | undefined,
+    ref?: string,
+  ): void => {
+    const container = ownContainer(cluster, app, item);
+    const rejection = container === undefined ? unknownContainer(item) : act(container);
+    if (rejection !== undefined)
+      emit(cluster, app, { type: "request.rejected", field, item, ref, ...rejection }, container);
   };
+  for (const [i, id] of cancelUpdate.entries())
+    onContainer(`cancelUpdate[${i}]`, id, (container) => cancelUpdateOf(cluster, container));
+  // Before the starts, so that a container which is changed and started in one call starts at its new size if it can.
+  for (const [i, change] of update.entries()) {
+    onContainer(
+      `update[${i}]`,
+      change.container,
+      (container) => requestUpdate(cluster, container, change, cause),
+      change.ref,
+    );
+  }
   // Masters often start many containers with one launch, which is then stored and delivered once.
   const stored = new Map<string, number>();
-  const launchId = (body: Launch): number => {
-    const text = JSON.stringify(body);
-    const id = stored.get(text) ?? storeLaunch(cluster, body);
-    stored.set(text, id);
-    return id;
-  };
-  const names = new Set(asks.map(({ name }) => name));
-  for (const [i, request] of asks.entries()) report("asks", i, request.name, tryAsk(cluster, app, request, names));
   for (const [i, { container: id, launch: body }] of start.entries()) {
-    const found = ownContainer(cluster, app, id);
-    if ("code" in found) report("start", i, id, found);
-    else if (found.launch === undefined) launch(cluster, found, launchId(body), body.stopGraceMs);
-    else report("start", i, id, { code: "already-started", message: `${id} already has a launch` });
+    onContainer(`start[${i}]`, id, (container) => tryStart(cluster, container, body, stored));
   }
-  for (const [i, id] of release.entries()) {
-    const found = ownContainer(cluster, app, id);
-    if ("code" in found) report("release", i, id, found);
-    else stop(cluster, found, RELEASED);
-  }
+  for (const [i, id] of release.entries())
+    onContainer(`release[${i}]`, id, (container) => void stop(cluster, container, RELEASED));
+}
+
+function tryStart(
+  cluster: Cluster,
+  container: Container,
+  body: Launch,
+  stored: Map<string, number>,
+): Rejection | undefined {
+  if (container.launch !== undefined)
+    return { code: "already-started", message: `${containerId(container.id)} already has a launch` };
+  const text = JSON.stringify(body);
+  const id = stored.get(text) ?? storeLaunch(cluster, body);
+  stored.set(text, id);
+  launch(cluster, container, id, body.stopGraceMs);
+  return undefined;
 }
 
 function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: ReadonlySet<string>): Rejection | undefined {
@@ -106,9 +132,12 @@ function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: Readonly
   return undefined;
 }
 
-/** A finished container and another application's get the same answer, so that neither can be told from the other. */
-function ownContainer(cluster: Cluster, app: App, id: string): Container | Rejection {
+function ownContainer(cluster: Cluster, app: App, id: string): Container | undefined {
   const container = cluster.containers.get(containerSerial(id));
-  if (container?.app === app.record.id && container.ask !== MASTER_ASK) return container;
+  return container?.app === app.record.id && container.ask !== MASTER_ASK ? container : undefined;
+}
+
+/** A finished container and another application's get the same answer, so that neither can be told from the other. */
+function unknownContainer(id: string): Rejection {
   return { code: "unknown-container", message: `${id} is not a live container that this application asked for` };
 }

@@ -4,10 +4,10 @@ import type { FinalState } from "../../protocol/schemas/events.ts";
 import { FitTree } from "../structures/fit-tree.ts";
 import { EMPTY_ACCOUNT } from "./account.ts";
 import { forgetAsk } from "./asks.ts";
+import { refile } from "./bids.ts";
 import { stop } from "./containers.ts";
 import { emit } from "./events.ts";
 import { joinQueue } from "./ledger.ts";
-import { refile } from "./line.ts";
 import type { AppRecord, Container, Stop } from "./records.ts";
 import { type App, askOf, type Cluster, containersOf, isConcluded, present, type Queue } from "./state.ts";
 import { appView } from "./views.ts";
@@ -23,7 +23,7 @@ export function trackApp(cluster: Cluster, record: AppRecord, queue: Queue, hear
     asks: new Map(),
     containers: new Set(),
     openAsks: new Set(),
-    line: new FitTree(),
+    lines: { guaranteed: new FitTree(), opportunistic: new FitTree() },
     referrers: undefined,
     heardAt,
     polls: 0,

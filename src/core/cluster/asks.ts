@@ -1,14 +1,12 @@
 /** An ask names the total that is wanted, so sending it twice changes nothing and a million containers are one record. */
-import { formatDimension } from "../../protocol/dimensions.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { DEFAULT_SIZE, equal, withDimensions } from "../../protocol/resources.ts";
 import type { AskRequest, Placement } from "../../protocol/schemas/asks.ts";
-import { maxExceeded } from "./admission.ts";
-import { wakeClaimant, wakeQueue } from "./claimants.ts";
-import { keepHolds } from "./holds.ts";
+import { overMax } from "./admission.ts";
+import { executionsOf, refile, renewBids } from "./bids.ts";
+import { wakeQueue } from "./claimants.ts";
 import { releaseLaunch, retainLaunch, storeLaunch } from "./launches.ts";
-import { refile } from "./line.ts";
-import { unblock } from "./pools.ts";
+import { unblockAsk } from "./pools.ts";
 import type { AskRecord } from "./records.ts";
 import { dropRerun, rerunsOf, trackRerun } from "./reruns.ts";
 import type { App, Ask, Cluster } from "./state.ts";
@@ -39,16 +37,14 @@ export function flawIn(
   request: AskRequest,
   names: ReadonlySet<string>,
 ): Flaw | undefined {
-  const size = withDimensions(app.asks.get(request.name)?.record.resources ?? DEFAULT_SIZE, request.resources);
-  const max = request.count === 0 ? undefined : maxExceeded(app.queue, size);
-  if (max !== undefined) {
-    const [need, most] = [max.of(size), max.amount].map((amount) => formatDimension(max.name, amount));
-    return {
-      code: "exceeds-max",
-      field: "resources",
-      message: `one container needs ${need}, and queue ${app.queue.path} may have at most ${most}`,
-    };
-  }
+  const earlier = app.asks.get(request.name)?.record;
+  const size = withDimensions(earlier?.resources ?? DEFAULT_SIZE, request.resources);
+  const excesses = executionsOf(request.execution ?? earlier?.terms.execution).map((execution) =>
+    overMax(app.queue, execution, size),
+  );
+  const [message] = excesses;
+  if (request.count !== 0 && message !== undefined && !excesses.includes(undefined))
+    return { code: "exceeds-max", field: "resources", message };
   for (const rule of ["near", "apartFrom"] as const) {
     const other = request.placement?.[rule];
     if (other === undefined || (other !== request.name && (names.has(other) || app.asks.has(other)))) continue;
@@ -68,11 +64,15 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   const size = withDimensions(record.resources, resources);
   const isResized = !equal(size, record.resources);
   if (isResized) record.resources = size;
+  const next = { ...record.terms, ...terms };
   const isMoved =
-    terms.placement !== undefined && JSON.stringify(terms.placement) !== JSON.stringify(record.terms.placement);
-  if (isResized || isMoved) rethink(cluster, ask, terms.placement ?? record.terms.placement);
-  record.terms = { ...record.terms, ...terms };
+    JSON.stringify([next.placement, next.execution]) !==
+    JSON.stringify([record.terms.placement, record.terms.execution]);
+  if (isMoved) forgetPlacement(cluster, ask, next.placement);
+  record.terms = next;
   setReferences(app, ask, true);
+  // What was found out about where it fits, or held for it, was for another size or other rules.
+  if (isResized || isMoved) renewBids(cluster, ask);
   if (launch !== undefined) {
     releaseLaunch(cluster, record.launch);
     record.launch = storeLaunch(cluster, launch);
@@ -89,30 +89,17 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   refile(cluster, ask);
 }
 
-/** Whatever was found out about where the ask fits, or held for it, was for another size or other rules. */
-function rethink(cluster: Cluster, ask: Ask, placement: Placement | undefined): void {
+function forgetPlacement(cluster: Cluster, ask: Ask, next: Placement | undefined): void {
   const { app, record } = ask;
   const shunned = app.asks.get(record.terms.placement?.apartFrom ?? "");
-  if (shunned !== undefined) unblock(cluster, shunned);
-  if (placement?.same !== record.terms.placement?.same) record.sameValue = undefined;
+  if (shunned !== undefined) unblockAsk(cluster, shunned);
+  if (next?.same !== record.terms.placement?.same) record.sameValue = undefined;
   setReferences(app, ask, false);
-  keepHolds(cluster, ask, 0);
-  unblock(cluster, ask);
-  wakeClaimant(cluster, ask);
 }
 
 export function trackAsk(cluster: Cluster, app: App, record: AskRecord): Ask {
-  const ask: Ask = {
-    record,
-    app,
-    live: 0,
-    reruns: undefined,
-    holds: undefined,
-    tallies: undefined,
-    blocked: undefined,
-    counted: undefined,
-    thwartedIn: 0,
-  };
+  const ask: Ask = { record, app, live: 0, reruns: undefined, bids: [], tallies: undefined };
+  renewBids(cluster, ask);
   app.asks.set(record.name, ask);
   cluster.askCount += 1;
   retainLaunch(cluster, record.launch);

@@ -2,6 +2,7 @@
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { isBlameless, succeeded } from "../../protocol/outcomes.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
+import { NOTHING } from "../../protocol/resources.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { conclude, markRunning, saveApp, watchLinger } from "./apps.ts";
 import { wakeQueue } from "./claimants.ts";
@@ -83,7 +84,7 @@ export function onMasterFinished(cluster: Cluster, app: App, container: Containe
   const master = present(app.record.master);
   const ask = present(app.asks.get(MASTER_ASK));
   endAttempt(cluster, app);
-  for (const { holds } of app.openAsks) for (const { node } of holds ?? []) cluster.reviews.add(node);
+  if (app.held !== NOTHING) cluster.reviewsAll = true;
   if (succeeded(outcome)) {
     conclude(cluster, app, "succeeded");
   } else if (isBlameless(outcome)) {
@@ -103,7 +104,7 @@ export function onMasterFinished(cluster: Cluster, app: App, container: Containe
     oweRerun(cluster, ask, 0, 0, backoffMs(failures));
     // Otherwise other work would take its room while it backs off, and its own workers might never give any back.
     const node = cluster.nodes.get(container.host.id);
-    if (node !== undefined) placeHold(cluster, ask, node, []);
+    if (node !== undefined) placeHold(cluster, present(ask.bids[0]), node, []);
   }
 }
 

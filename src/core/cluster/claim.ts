@@ -1,16 +1,16 @@
-/** The search for where one ask's containers can be given room most cheaply. It plans; it changes nothing. */
-import { mapDimensions } from "../../protocol/dimensions.ts";
-import { add, atLeastNothing, equal, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+/** The search for where one bid can be given room most cheaply. It plans; it changes nothing. */
+import { shortfallOf } from "../../protocol/dimensions.ts";
+import { add, isNothing, larger, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import { type Price, priceOf } from "../eviction/planner.ts";
 import { compare } from "../structures/fit-tree.ts";
 import { ruleAgainst } from "./filters.ts";
 import { queuesAgainst, type Standing } from "./grounds.ts";
 import { roomToCome, useToCome } from "./holds.ts";
 import { candidateNodes } from "./placement.ts";
-import { isReady } from "./pools.ts";
 import { leavesOf } from "./queue-tree.ts";
 import type { Container } from "./records.ts";
-import { type Ask, appOf, type Cluster, containersOf, type Node, nodeOf, present, type Queue } from "./state.ts";
+import { isReady } from "./room.ts";
+import { appOf, type Bid, type Cluster, containersOf, type Node, nodeOf, present, type Queue } from "./state.ts";
 import { chooseVictims, claimOn, type Victim } from "./victims.ts";
 
 /** Once nodes with this many containers in all would do, the cheapest of them is taken and the search goes no further. */
@@ -27,14 +27,14 @@ export interface Plan {
 
 export class Claim {
   readonly #cluster: Cluster;
-  readonly #ask: Ask;
+  readonly #bid: Bid;
   #unseen: Iterator<Node> | undefined;
   /** Nodes that would do, with what they cost when last planned, dearest first. */
   readonly #shortlist: { node: Node; price: Price }[] = [];
 
-  constructor(cluster: Cluster, ask: Ask) {
+  constructor(cluster: Cluster, bid: Bid) {
     this.#cluster = cluster;
-    this.#ask = ask;
+    this.#bid = bid;
   }
 
   /** For the next container. Nothing unless the whole of it can be placed. */
@@ -63,7 +63,7 @@ export class Claim {
   }
 
   #extendShortlist(standings: readonly Standing[], forLimits: Pick<Plan, "victims" | "shortfall">): boolean {
-    this.#unseen ??= candidateNodes(this.#cluster, this.#ask);
+    this.#unseen ??= candidateNodes(this.#cluster, this.#bid);
     for (let listed = 0; listed < SHORTLIST_CONTAINERS; ) {
       const { done, value: node } = this.#unseen.next();
       if (done) break;
@@ -87,11 +87,11 @@ export class Claim {
   ): Plan | undefined {
     const cluster = this.#cluster;
     cluster.spell.looks += 1;
-    if (ruleAgainst(cluster, node, this.#ask) !== undefined) return undefined;
+    if (ruleAgainst(cluster, node, this.#bid) !== undefined) return undefined;
     const here = forLimits.victims.filter(({ container }) => container.host.id === node.record.id);
     const room = here.reduce((sum, { frees }) => add(sum, frees), roomToCome(node));
-    const shortfall = shortOf(this.#ask.record.resources, ({ of }) => of(room));
-    if (equal(shortfall, NOTHING)) return { node, ...forLimits, price: priceOf(forLimits.victims) };
+    const shortfall = shortfallOf(this.#bid.need, ({ of }) => of(room));
+    if (isNothing(shortfall)) return { node, ...forLimits, price: priceOf(forLimits.victims) };
     cluster.spell.looks += node.containers.size;
     const chosen = chooseVictims(cluster, standings, shortfall, containersOf(cluster, node), forLimits.victims);
     const victims = chosen && [...forLimits.victims, ...chosen];
@@ -100,21 +100,24 @@ export class Claim {
 
   /** A queue above the ask's may be at its `max`. Then some of its other work has to go, wherever that runs. */
   #victimsForLimits(standings: readonly Standing[]): Pick<Plan, "victims" | "shortfall"> | undefined {
-    const { app, record } = this.#ask;
+    const {
+      ask: { app },
+      need,
+    } = this.#bid;
     const victims: Victim[] = [];
     let largest = NOTHING;
     for (const queue of app.queue.lineage) {
       const used = victims.reduce((sum, { frees }) => subtract(sum, frees), useToCome(queue));
-      const shortfall = shortOf(
-        record.resources,
-        ({ name, of }) => (queue.max.find((max) => max.name === name)?.amount ?? Infinity) - of(used),
+      const shortfall = shortfallOf(
+        need,
+        ({ name, of }) => (queue.max.guaranteed.find((max) => max.name === name)?.amount ?? Infinity) - of(used),
       );
-      if (equal(shortfall, NOTHING)) continue;
+      if (isNothing(shortfall)) continue;
       const inside = standings.filter((standing) => standing.queue.lineage.indexOf(queue) > 0);
       const chosen = chooseVictims(this.#cluster, inside, shortfall, this.#newestIn(queue, inside), victims);
       if (chosen === undefined) return undefined;
       victims.push(...chosen);
-      largest = add(largest, atLeastNothing(subtract(shortfall, largest)));
+      largest = larger(largest, shortfall);
     }
     return { victims, shortfall: largest };
   }
@@ -127,18 +130,14 @@ export class Claim {
     cluster.spell.looks += ids.length / 10 + LIMIT_CANDIDATES;
     return Iterator.from(Float64Array.from(ids).sort().reverse())
       .map((id) => present(cluster.containers.get(id)))
-      .filter((container) => container.notice === undefined && isReady(nodeOf(cluster, container)))
+      .filter(
+        (container) =>
+          container.execution === "guaranteed" && container.notice === undefined && isReady(nodeOf(cluster, container)),
+      )
       .filter(
         (container) => claimOn(cluster, standings, appOf(cluster, container).queue, container.resources) !== undefined,
       )
       .take(LIMIT_CANDIDATES)
       .toArray();
   }
-}
-
-/** What is missing, in the dimensions that `need` uses. */
-function shortOf(need: Resources, available: Parameters<typeof mapDimensions>[1]): Resources {
-  return mapDimensions(need, (dimension) =>
-    dimension.amount > 0 ? Math.max(dimension.amount - available(dimension), 0) : 0,
-  );
 }

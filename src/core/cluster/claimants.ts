@@ -2,15 +2,15 @@
  * When to look for capacity to take back. A new or changed ask is looked at in its own step. One that found no victims,
  * or was not entitled to any, is looked at in spells: about once a second, and only while the cluster is changing.
  */
-import type { Ask, Cluster, Queue } from "./state.ts";
+import type { Bid, Cluster, Queue } from "./state.ts";
 
 const SPELL_MS = 1000;
 /** After a spell that searched a lot, the next one waits longer, which keeps fruitless searching to a few percent of the time. */
 const LOOKS_PER_MS_OF_REST = 50;
 
-export function wakeClaimant(cluster: Cluster, ask: Ask): void {
-  ask.thwartedIn = 0;
-  wakeQueue(cluster, ask.app.queue);
+export function wakeClaimant(cluster: Cluster, bid: Bid): void {
+  bid.thwartedIn = 0;
+  wakeQueue(cluster, bid.ask.app.queue);
 }
 
 export function wakeQueue(cluster: Cluster, leaf: Queue): void {

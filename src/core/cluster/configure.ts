@@ -67,10 +67,10 @@ function moveInto(cluster: Cluster, root: Queue): void {
       saveApp(cluster, app);
     }
     cluster.staleApps.add(app);
-    for (const ask of app.openAsks) {
-      ask.counted = undefined;
-      cluster.staleAsks.add(ask);
-      wakeClaimant(cluster, ask);
+    for (const bid of app.lines.guaranteed.items()) {
+      bid.isCounted = false;
+      cluster.staleBids.add(bid);
+      wakeClaimant(cluster, bid);
     }
   }
 }

@@ -2,15 +2,18 @@
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import type { ContainerStatus } from "../../protocol/schemas/agent.ts";
 import type { ContainerState, Outcome } from "../../protocol/schemas/containers.ts";
+import type { CancellationCode } from "../../protocol/schemas/updates.ts";
 import { formatDuration } from "../../protocol/units.ts";
+import { refile, withdrawUpdateBid } from "./bids.ts";
 import { emit } from "./events.ts";
 import { releaseLaunch, retainLaunch } from "./launches.ts";
 import { charge, refund, repost } from "./ledger.ts";
-import { refile } from "./line.ts";
 import type { Container, Happening, Stop } from "./records.ts";
 import { dropRerun, judgeIndex } from "./reruns.ts";
-import { type Ask, appOf, askOf, type Cluster, type Node, nodeOf, present } from "./state.ts";
+import { displaces } from "./room.ts";
+import { type Ask, appOf, askOf, type Bid, type Cluster, isDelivered, type Node, nodeOf, present } from "./state.ts";
 import { valueOn } from "./tallies.ts";
+import { targetOf } from "./targets.ts";
 
 const NEXT_STATES: Record<ContainerState, readonly ContainerState[]> = {
   allocated: ["allocated", "running", "stopping", "finished"],
@@ -24,7 +27,7 @@ const STARTED = { type: "container.started" } as const;
 const FINISHED = { type: "container.finished" } as const;
 
 /** Gives the ask's next index a container on the node. The caller refiles the ask once it has granted all it will. */
-export function grant(cluster: Cluster, ask: Ask, node: Node): Container {
+export function grant(cluster: Cluster, { ask, execution, need }: Bid, node: Node): Container {
   const { record, app } = ask;
   const rerun = ask.reruns?.due.values().next().value;
   if (rerun !== undefined) dropRerun(cluster, ask, rerun);
@@ -36,7 +39,12 @@ export function grant(cluster: Cluster, ask: Ask, node: Node): Container {
     host: node.host,
     state: "allocated",
     resources: record.resources,
+    execution,
     version: 0,
+    waiting: undefined,
+    sent: undefined,
+    ref: undefined,
+    withheld: displaces(node, need) ? need : undefined,
     failures: rerun?.failures ?? 0,
     portNames: record.terms.ports,
     launch: record.launch,
@@ -56,18 +64,16 @@ export function grant(cluster: Cluster, ask: Ask, node: Node): Container {
 }
 
 /** Under `placement.same`, where one container goes is where all go. */
-export function settleSameValue(cluster: Cluster, ask: Ask, node: Node): void {
-  const { record } = ask;
+export function settleSameValue(cluster: Cluster, { record }: Ask, node: Node): void {
   const same = record.terms.placement?.same;
   if (same === undefined) return;
   record.sameValue = valueOn(node, same);
-  if (ask.blocked !== undefined) cluster.settled.add(ask);
   cluster.changes.put("ask", record.id, record);
 }
 
 export function trackContainer(cluster: Cluster, ask: Ask, node: Node, container: Container): void {
   charge(cluster, ask, node, container);
-  if (container.state === "stopping" || container.notice !== undefined) cluster.undelivered.add(node.record.id);
+  if ((container.stop ?? container.notice ?? container.sent) !== undefined) cluster.undelivered.add(node.record.id);
   if (container.state !== "allocated") return;
   if (container.launch !== undefined) {
     queueLaunch(cluster, node, container);
@@ -94,11 +100,10 @@ export function launch(
 
 /** Ends it at once if no machine has heard of it. Otherwise its room stays taken until the agent confirms the exit. */
 export function stop(cluster: Cluster, container: Container, order: Stop): void {
-  if (container.launch === undefined) {
+  if (!isDelivered(container)) {
     finish(cluster, container, order, cluster.now);
   } else if (container.state !== "stopping") {
-    move(cluster, container, { ...container, state: "stopping", stop: order });
-    cluster.undelivered.add(container.host.id);
+    amend(cluster, dropUpdates(cluster, container), { state: "stopping", stop: order });
   }
 }
 
@@ -109,28 +114,39 @@ export function amend(
   change: Partial<Container>,
   event?: Happening,
 ): Container {
-  if (container.launch !== undefined) cluster.undelivered.add(container.host.id);
+  const next = move(cluster, container, { ...container, ...change }, event);
+  if (!isDelivered(next)) return next;
+  if (!isDelivered(container)) nodeOf(cluster, next).unsent.add(next.id);
+  cluster.undelivered.add(next.host.id);
+  return next;
+}
+
+/** A change that is of no concern to its node. */
+export function annotate(
+  cluster: Cluster,
+  container: Container,
+  change: Partial<Container>,
+  event?: Happening,
+): Container {
   return move(cluster, container, { ...container, ...change }, event);
 }
 
-/** Takes in what the agent says of a container. Hearing it again changes nothing. */
-export function confirm(cluster: Cluster, container: Container, status: ContainerStatus): void {
-  // A machine's clock may be wrong, but nothing happened before the grant or after now.
-  const plausible = (at: number, earliest: number): number => Math.min(Math.max(at, earliest), cluster.now);
-  let current = container;
-  if (status.startedAt !== undefined && container.startedAt === undefined) {
-    const state = container.state === "allocated" ? "running" : container.state;
-    const startedAt = plausible(status.startedAt, container.allocatedAt);
-    current = move(cluster, container, { ...container, state, startedAt, ports: status.ports }, STARTED);
-  }
-  if (status.outcome !== undefined) {
-    const finishedAt = plausible(status.finishedAt ?? cluster.now, current.startedAt ?? current.allocatedAt);
-    finish(cluster, current, status.outcome, finishedAt);
-  }
+/** The agent's word that it started. A machine's clock may be wrong, but nothing happened before the grant or after now. */
+export function confirmStart(cluster: Cluster, container: Container, { startedAt, ports }: ContainerStatus): Container {
+  if (startedAt === undefined || container.startedAt !== undefined) return container;
+  const state = container.state === "allocated" ? "running" : container.state;
+  return move(
+    cluster,
+    container,
+    { ...container, state, startedAt: clamp(startedAt, container.allocatedAt, cluster.now), ports },
+    STARTED,
+  );
 }
 
-export function finish(cluster: Cluster, container: Container, outcome: Outcome, finishedAt: number): void {
+export function finish(cluster: Cluster, live: Container, outcome: Outcome, at: number): void {
+  const container = dropUpdates(cluster, live);
   const ask = askOf(cluster, container);
+  const finishedAt = clamp(at, container.startedAt ?? container.allocatedAt, cluster.now);
   const finished = move(cluster, container, { ...container, state: "finished", finishedAt, outcome }, FINISHED);
   refund(cluster, ask, nodeOf(cluster, container), finished);
   cluster.unstarted.delete(container.id);
@@ -138,6 +154,41 @@ export function finish(cluster: Cluster, container: Container, outcome: Outcome,
   if (container.ask !== MASTER_ASK) judgeIndex(cluster, ask, finished, outcome);
   refile(cluster, ask);
   cluster.justFinished.push(finished);
+}
+
+/** Ends the container's waiting update, and gives up whatever was held for it. */
+export function endWaiting(
+  cluster: Cluster,
+  container: Container,
+  change: Partial<Container>,
+  event?: Happening,
+): Container {
+  withdrawUpdateBid(cluster, container.id);
+  cluster.timers.delete(`update ${container.id}`);
+  return annotate(cluster, container, { ...change, waiting: undefined }, event);
+}
+
+export function cancelWaiting(cluster: Cluster, container: Container, code: CancellationCode): Container {
+  const { waiting } = container;
+  if (waiting === undefined) return container;
+  return endWaiting(cluster, container, {}, { type: "update.cancelled", update: targetOf(container, waiting), code });
+}
+
+function dropUpdates(cluster: Cluster, live: Container): Container {
+  const container = cancelWaiting(cluster, live, "container-ended");
+  const { sent, withheld } = container;
+  if (sent === undefined || sent.isDropped) return container;
+  const change =
+    withheld === undefined ? { sent: { ...sent, isDropped: true as const } } : { sent: undefined, withheld: undefined };
+  return annotate(cluster, container, change, {
+    type: "update.cancelled",
+    update: targetOf(container, sent),
+    code: "container-ended",
+  });
+}
+
+function clamp(at: number, earliest: number, latest: number): number {
+  return Math.min(Math.max(at, earliest), latest);
 }
 
 /** All grants have the same timeout, so only the oldest needs a timer. */
@@ -165,6 +216,7 @@ export function watchUnstarted(cluster: Cluster): void {
 
 function queueLaunch(cluster: Cluster, node: Node, container: Container): void {
   retainLaunch(cluster, container.launch);
+  if (!isDelivered(container)) return;
   node.unsent.add(container.id);
   cluster.undelivered.add(node.record.id);
 }
@@ -177,10 +229,15 @@ function move(cluster: Cluster, from: Container, to: Container, event?: Happenin
     releaseLaunch(cluster, from.launch);
     nodeOf(cluster, from).unsent.delete(from.id);
   }
-  if (from.notice !== undefined || to.notice !== undefined)
+  if (!isPlain(from) || !isPlain(to) || from.resources !== to.resources || from.execution !== to.execution)
     repost(cluster, askOf(cluster, from), nodeOf(cluster, from), from, to);
   cluster.containers.set(to.id, to);
   if (event === undefined) cluster.changes.containers.set(to.id, to);
   else emit(cluster, appOf(cluster, to), event, to);
   return to;
+}
+
+/** It is charged its size and nothing else, whatever its state. */
+function isPlain({ notice, sent, withheld }: Container): boolean {
+  return notice === undefined && sent === undefined && withheld === undefined;
 }

@@ -1,14 +1,15 @@
 /** Why an application's asks wait. It runs the same limits and filters as a pass, so it cannot tell another story. */
 import { formatDimension, fromDimensions } from "../../protocol/dimensions.ts";
-import { appId } from "../../protocol/ids.ts";
+import { appId, containerId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Explanation, Filter, Wait } from "../../protocol/schemas/explain.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { headroom, type Limit, limitOn, tightestMax } from "./admission.ts";
+import { waiting, wantedNow } from "./bids.ts";
 import { filterAgainst } from "./filters.ts";
-import { waiting, wantedNow } from "./line.ts";
-import { asksInLine } from "./reclaim.ts";
-import { type App, type Ask, type Cluster, containersOf } from "./state.ts";
+import { bidsInLine } from "./line.ts";
+import { type App, type Ask, type Bid, type Cluster, containersOf, present } from "./state.ts";
 
 const ASKS_EXPLAINED = 50;
 
@@ -38,36 +39,55 @@ const ROOM_FILTERS = FILTERS.slice(FILTERS.indexOf("container-limit"));
 
 export function explain(cluster: Cluster, app: App): Explanation {
   const { queue } = app;
-  const asks = [...app.asks.values()].filter((ask) => waiting(ask) > 0);
-  const line = asks.length === 0 ? [] : asksInLine(queue);
+  // An ask that takes either type waits only if it cannot even borrow, so its last bid tells the story.
+  const bids = [...app.asks.values()].filter((ask) => waiting(ask) > 0).map(({ bids: own }) => present(own.at(-1)));
+  bids.push(...cluster.updateBids.values().filter(({ ask }) => ask.app === app));
+  const lines = { guaranteed: bidsInLine(queue, "guaranteed"), opportunistic: bidsInLine(queue, "opportunistic") };
   return {
     app: appId(app.record.id),
     queue: {
       path: queue.path,
       min: fromDimensions(queue.min),
-      max: fromDimensions([...tightestMax(queue).values()]),
+      max: fromDimensions([...tightestMax(queue, "guaranteed").values()]),
       guaranteed: queue.guaranteed,
       headroom: headroom(cluster, queue),
     },
-    asks: asks.slice(0, ASKS_EXPLAINED).map((ask) => explainAsk(cluster, ask, line.indexOf(ask) + 1 || undefined)),
-    more: Math.max(asks.length - ASKS_EXPLAINED, 0),
+    asks: bids
+      .slice(0, ASKS_EXPLAINED)
+      .map((bid) => explainBid(cluster, bid, lines[bid.execution].indexOf(bid) + 1 || undefined)),
+    more: Math.max(bids.length - ASKS_EXPLAINED, 0),
   };
 }
 
-function explainAsk(cluster: Cluster, ask: Ask, position: number | undefined): Wait {
+function explainBid(cluster: Cluster, bid: Bid, position: number | undefined): Wait {
+  const { ask, need, execution, update } = bid;
+  const nodes = update === undefined ? [...cluster.nodes.values()] : [update.node];
   const ruledOut: Wait["ruledOut"] = {};
-  for (const node of cluster.nodes.values()) {
-    const filter = filterAgainst(cluster, node, ask);
+  for (const node of nodes) {
+    const filter = filterAgainst(cluster, node, bid);
     if (filter !== undefined) ruledOut[filter] = (ruledOut[filter] ?? 0) + 1;
   }
-  const { name, resources } = ask.record;
-  const cause = ownCause(cluster, ask) ?? limitCause(limitOn(cluster, ask)) ?? nodeCause(cluster, ruledOut);
-  return { name, waiting: waiting(ask), resources, ...cause, position, nodes: cluster.nodes.size, ruledOut };
+  const cause =
+    (update === undefined ? askCause(cluster, ask) : undefined) ??
+    holdCause(cluster, update === undefined ? present(ask.bids[0]) : bid) ??
+    limitCause(limitOn(cluster, bid), execution) ??
+    nodeCause(nodes.length, ruledOut);
+  const what =
+    update === undefined ? { waiting: waiting(ask) } : { container: containerId(update.container), waiting: 1 };
+  return {
+    name: ask.record.name,
+    ...what,
+    execution,
+    resources: need,
+    ...cause,
+    position,
+    nodes: nodes.length,
+    ruledOut,
+  };
 }
 
-function ownCause(cluster: Cluster, ask: Ask): Cause | undefined {
+function askCause(cluster: Cluster, ask: Ask): Cause | undefined {
   const { maxRunning = Infinity } = ask.record.terms;
-  const within = (at: number): string => formatDuration(Math.max(at - cluster.now, 0));
   if (ask.live >= maxRunning)
     return { reason: "max-running", message: `it has ${ask.live} containers, and its maxRunning is ${maxRunning}` };
   if (wantedNow(ask) === 0) {
@@ -75,46 +95,59 @@ function ownCause(cluster: Cluster, ask: Ask): Cause | undefined {
       (soonest, { notBefore }) => Math.min(soonest, notBefore),
       Infinity,
     );
-    return { reason: "backoff", message: `it ended, and is started again in ${within(expectedAt)}`, expectedAt };
+    return {
+      reason: "backoff",
+      message: `it ended, and is started again in ${timeUntil(cluster, expectedAt)}`,
+      expectedAt,
+    };
   }
-  const [hold] = ask.holds ?? [];
+  return undefined;
+}
+
+function timeUntil({ now }: Cluster, at: number): string {
+  return formatDuration(Math.max(at - now, 0));
+}
+
+function holdCause(cluster: Cluster, { holds }: Bid): Cause | undefined {
+  const [hold] = holds ?? [];
   if (hold === undefined) return undefined;
   const deadlines = containersOf(cluster, hold.node).flatMap(({ notice }) => notice?.deadlineAt ?? []);
   const expectedAt = deadlines.length === 0 ? undefined : Math.max(...deadlines);
-  const when = expectedAt === undefined ? "" : `, and will be free within ${within(expectedAt)}`;
+  const when = expectedAt === undefined ? "" : `, and will be free within ${timeUntil(cluster, expectedAt)}`;
   return {
     reason: "reclaiming",
-    message: `room for ${ask.holds?.size} is being taken back from other queues${when}`,
+    message: `room for ${holds?.size} is being taken back from other queues${when}`,
     expectedAt,
   };
 }
 
-function limitCause(limit: Limit | undefined): Cause | undefined {
+function limitCause(limit: Limit | undefined, execution: Execution): Cause | undefined {
   if (limit === undefined) return undefined;
-  if (limit.kind === "master-first")
-    return { reason: limit.kind, message: "the application's master has to get its container first" };
-  const { kind, queue, bound } = limit;
-  const amount = (of: number): string => formatDimension(bound.name, of);
-  const where = queue.parent === undefined ? "the cluster" : `queue ${queue.path}`;
-  const message =
-    kind === "queue-max"
-      ? `${where} has ${amount(bound.of(queue.guaranteed) + bound.of(queue.held))}, and its max is ${amount(bound.amount)}`
-      : `masters in ${where} have ${amount(bound.of(queue.masters))}, and may have ${amount(bound.amount)}: half of what it can get`;
-  return { reason: kind, message };
+  const reason = limit.kind;
+  if (!("queue" in limit)) {
+    const atLimit = `the cluster has ${LIMITS.liveContainers} live containers, its limit`;
+    return {
+      reason,
+      message: reason === "master-first" ? "the application's master has to get its container first" : atLimit,
+    };
+  }
+  const [used, most] = [limit.used, limit.bound.amount].map((amount) => formatDimension(limit.bound.name, amount));
+  const where = limit.queue.parent === undefined ? "the cluster" : `queue ${limit.queue.path}`;
+  if (reason === "masters-share")
+    return { reason, message: `masters in ${where} have ${used}, and may have ${most}: half of what it can get` };
+  const [has, max] = execution === "guaranteed" ? ["has", "max"] : ["has borrowed", "opportunisticMax"];
+  return { reason, message: `${where} ${has} ${used}, and its ${max} is ${most}` };
 }
 
-function nodeCause({ nodes, containers }: Cluster, ruledOut: Wait["ruledOut"]): Cause {
-  if (containers.size >= LIMITS.liveContainers) {
-    return { reason: "cluster-limit", message: `the cluster has ${LIMITS.liveContainers} live containers, its limit` };
-  }
-  if (nodes.size === 0) return { reason: "no-nodes", message: "the cluster has no nodes; add one with `heddle agent`" };
+function nodeCause(nodes: number, ruledOut: Wait["ruledOut"]): Cause {
+  if (nodes === 0) return { reason: "no-nodes", message: "the cluster has no nodes; add one with `heddle agent`" };
   const counts = FILTERS.flatMap((filter) =>
     ruledOut[filter] === undefined ? [] : [[filter, ruledOut[filter]] as const],
   );
-  if (counts.reduce((sum, [, count]) => sum + count, 0) < nodes.size)
+  if (counts.reduce((sum, [, count]) => sum + count, 0) < nodes)
     return { reason: "in-line", message: "it is about to be served" };
   const phrases = counts.map(([filter, count]) => `${count} ${FILTER_PHRASES[filter]}`).join(", ");
-  const detail = `of ${nodes.size} ${nodes.size === 1 ? "node" : "nodes"}, ${phrases}`;
+  const detail = `of ${nodes} ${nodes === 1 ? "node" : "nodes"}, ${phrases}`;
   if (counts.some(([filter]) => ROOM_FILTERS.includes(filter)))
     return { reason: "no-room", message: `no node has room: ${detail}` };
   return { reason: "no-match", message: `no present node can hold it: ${detail}` };

@@ -1,20 +1,24 @@
-/** Whether a node can take an ask's container. Each filter gives its name, so `explain` comes from the real decision. */
+/** Whether a node can take a bid. Each filter gives its name, so `explain` comes from the real decision. */
+
+import { LIMITS } from "../../protocol/limits.ts";
 import { add, fits } from "../../protocol/resources.ts";
 import type { Placement } from "../../protocol/schemas/asks.ts";
 import type { Filter } from "../../protocol/schemas/explain.ts";
-import { isCrowded, isReady, roomOn, TRAITS } from "./pools.ts";
-import type { Ask, Cluster, Node } from "./state.ts";
+import { isAtContainerLimit } from "./admission.ts";
+import { TRAITS } from "./pools.ts";
+import { isReady, roomOn } from "./room.ts";
+import type { Ask, Bid, Cluster, Node } from "./state.ts";
 import { NODE, referrersOf, tallyOf, valueOn } from "./tallies.ts";
 
-export function canHost(cluster: Cluster, node: Node, ask: Ask): boolean {
-  return fits(ask.record.resources, roomOn(node)) && ruleAgainst(cluster, node, ask) === undefined;
+export function canHost(cluster: Cluster, node: Node, bid: Bid): boolean {
+  return fits(bid.need, roomOn(node, bid.execution)) && ruleAgainst(cluster, node, bid) === undefined;
 }
 
 /** The first filter that rules the node out, if any does. */
-export function filterAgainst(cluster: Cluster, node: Node, ask: Ask): Filter | undefined {
-  const need = ask.record.resources;
-  const room = roomOn(node);
-  const rule = ruleAgainst(cluster, node, ask);
+export function filterAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {
+  const { need, execution } = bid;
+  const room = roomOn(node, execution);
+  const rule = ruleAgainst(cluster, node, bid);
   if (rule !== undefined || fits(need, room)) return rule;
   if (fits(need, add(room, node.held))) return "held";
   if (need.cpuMillis > Math.max(room.cpuMillis, 0)) return "cpu";
@@ -23,19 +27,21 @@ export function filterAgainst(cluster: Cluster, node: Node, ask: Ask): Filter | 
 }
 
 /** The filters that more free room would not change. */
-export function ruleAgainst(cluster: Cluster, node: Node, ask: Ask): Filter | undefined {
+export function ruleAgainst(cluster: Cluster, node: Node, { ask, need, execution, update }: Bid): Filter | undefined {
   const { name, tenants, labels, capacity } = node.record;
   const { placement } = ask.record.terms;
+  if (update !== undefined && update.node !== node) return "nodes";
   if (!isReady(node)) return "not-ready";
+  if (update !== undefined) return undefined;
   if (tenants !== "*" && !tenants.includes(ask.app.record.tenant)) return "tenant";
   for (const key in placement?.labels) if (labels[key] !== placement.labels[key]) return "labels";
   if (placement?.nodes?.length && !placement.nodes.includes(name)) return "nodes";
   if (placement?.avoidNodes?.includes(name)) return "avoidNodes";
-  if (!fits(ask.record.resources, capacity)) return "too-small";
+  if (!fits(need, capacity)) return "too-small";
   return (
     (placement && relationAgainst(cluster, node, ask, placement)) ??
     (isShunned(cluster, node, ask) ? "apartFrom" : undefined) ??
-    (isCrowded(node) ? "container-limit" : undefined)
+    (isAtContainerLimit(node, execution, LIMITS.containersPerNode - node.holds.size) ? "container-limit" : undefined)
   );
 }
 

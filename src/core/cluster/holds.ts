@@ -1,20 +1,22 @@
-/** A hold keeps room on a node for one container of an ask. Nothing else is granted that room, and it survives a restart. */
+/** A hold keeps room on a node for a bid. Nothing else is granted that room, and it survives a restart. */
 import { add, type Resources } from "../../protocol/resources.ts";
 import { chargeHold, refundHold } from "./ledger.ts";
-import { roomOn } from "./pools.ts";
 import type { Ground } from "./records.ts";
-import type { Ask, Cluster, Hold, Node, Queue } from "./state.ts";
+import { roomOn } from "./room.ts";
+import type { Bid, Cluster, Hold, Node, Queue } from "./state.ts";
 
-export function placeHold(cluster: Cluster, ask: Ask, node: Node, grounds: readonly Ground[]): void {
+export function placeHold(cluster: Cluster, bid: Bid, node: Node, grounds: readonly Ground[]): void {
+  const { ask, need, update } = bid;
   const record = {
     id: ++cluster.serials.hold,
     ask: ask.record.id,
+    container: update?.container,
     node: node.record.id,
-    resources: ask.record.resources,
+    resources: need,
     grounds,
   };
   cluster.changes.put("hold", record.id, record);
-  chargeHold(cluster, { record, ask, node });
+  chargeHold(cluster, { record, bid, node });
   cluster.reviews.add(node);
 }
 
@@ -23,15 +25,15 @@ export function dropHold(cluster: Cluster, hold: Hold): void {
   refundHold(cluster, hold);
 }
 
-/** Drops the newest of the ask's holds until it has no more than this. */
-export function keepHolds(cluster: Cluster, { holds }: Ask, most: number): void {
+/** Drops the newest of the bid's holds until it has no more than this. */
+export function keepHolds(cluster: Cluster, { holds }: Bid, most: number): void {
   if (holds === undefined || holds.size <= most) return;
   for (const hold of [...holds].slice(most)) dropHold(cluster, hold);
 }
 
 /** What will be free once those with a notice have gone and the holds have been granted. */
 export function roomToCome(node: Node): Resources {
-  return add(roomOn(node), node.leaving);
+  return add(roomOn(node, "guaranteed"), node.leaving);
 }
 
 /** What the queue will have then. */

@@ -3,14 +3,13 @@
  * span time or machines, such as "nothing announced is lost", are checked by the tests that restart things.
  */
 
-import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
-import { type Account, COLUMNS } from "./account.ts";
-import { limitOn } from "./admission.ts";
+import { type Account, COLUMNS, chargeOf, entriesOf } from "./account.ts";
+import { isMasters, limitOn } from "./admission.ts";
+import { waiting, wantedBy } from "./bids.ts";
 import { canHost } from "./filters.ts";
 import { roomToCome } from "./holds.ts";
-import { waiting, wantedNow } from "./line.ts";
 import { isNeeded } from "./notices.ts";
 import { descendants, leavesOf } from "./queue-tree.ts";
 import type { Container } from "./records.ts";
@@ -18,11 +17,13 @@ import { rerunsOf } from "./reruns.ts";
 import {
   type App,
   type Ask,
+  type Bid,
   type Cluster,
   containersOf,
   type Hold,
   isConcluded,
   type Node,
+  nodeOf,
   type Queue,
 } from "./state.ts";
 
@@ -39,6 +40,7 @@ export function checkInvariants(cluster: Cluster): string[] {
     ...cluster.apps.values().flatMap((app) => checkApp(cluster, app, byApp.get(app.record.id) ?? [])),
     ...[cluster.root, ...descendants(cluster.root)].flatMap((queue) => [...checkQueue(cluster, queue)]),
     ...checkEvictions(cluster, containers),
+    ...checkUpdates(cluster, containers),
     ...checkLaunches(cluster, containers),
   ];
 }
@@ -48,19 +50,17 @@ function sum(amounts: Resources[]): Resources {
 }
 
 function* checkAccount(name: string, account: Account, containers: Container[], holds: Hold[]): Violations {
-  const sizes = (matches: (container: Container) => boolean): Resources[] =>
-    containers.filter(matches).map(({ resources }) => resources);
-  const expected: Record<keyof Account, Resources[]> = {
-    guaranteed: sizes(() => true),
-    leaving: sizes(({ notice }) => notice !== undefined),
-    evicted: sizes(({ notice, stop }) => notice !== undefined && stop !== undefined),
-    held: holds.map(({ record }) => record.resources),
-    masters: sizes(({ ask }) => ask === MASTER_ASK).concat(
-      holds.flatMap(({ ask, record }) => (ask.record.name === MASTER_ASK ? record.resources : [])),
+  const entries = [
+    ...containers.map(entriesOf),
+    ...holds.map(
+      ({ bid, record }): Partial<Account> => ({
+        held: record.resources,
+        masters: isMasters(bid) ? record.resources : NOTHING,
+      }),
     ),
-  };
+  ];
   for (const column of COLUMNS)
-    if (!equal(account[column], sum(expected[column])))
+    if (!equal(account[column], sum(entries.map((entry) => entry[column] ?? NOTHING))))
       yield `the ${column} total of ${name} is not the sum of its parts`;
 }
 
@@ -78,12 +78,14 @@ function* checkQueue(cluster: Cluster, queue: Queue): Violations {
     `queue "${queue.path}"`,
     queue,
     containers,
-    [...cluster.holds].filter(({ ask }) => ask.app.queue.lineage.includes(queue)),
+    [...cluster.holds].filter(({ bid }) => bid.ask.app.queue.lineage.includes(queue)),
   );
   // A queue whose max was lowered may be over it, but not in anything that was granted since.
-  for (const { id, resources } of containers.filter(({ id }) => id > cluster.settings.configuredAfter)) {
-    if (queue.max.some(({ of, amount }) => of(resources) > 0 && of(queue.guaranteed) > amount))
-      yield `container ${id} takes queue "${queue.path}" past its max`;
+  for (const container of containers.filter(({ id }) => id > cluster.settings.configuredAfter)) {
+    const { guaranteed = NOTHING } = chargeOf(container);
+    if (queue.max.guaranteed.some(({ of, amount }) => of(guaranteed) > 0 && of(queue.guaranteed) > amount)) {
+      yield `container ${container.id} takes queue "${queue.path}" past its max`;
+    }
   }
 }
 
@@ -120,10 +122,15 @@ function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Viol
   if (state === "lost" && containers.length > 0) yield `node ${name} is lost but has containers`;
   if (state === "unreachable" && !node.suspect && !cluster.timers.has(`node ${id}`))
     yield `node ${name} can never be lost`;
-  if (containers.length > LIMITS.containersPerNode) yield `node ${name} has too many containers`;
+  if (node.opportunisticCount !== containers.filter(({ execution }) => execution === "opportunistic").length)
+    yield `node ${name} miscounts`;
+  if (containers.length - node.opportunisticCount > LIMITS.containersPerNode)
+    yield `node ${name} has too many containers`;
   // A node that shrank may be over-full, but not in anything that was granted since.
   const room = add(capacity, node.guaranteed, -1);
-  for (const { id: granted, resources, app } of containers) {
+  for (const container of containers) {
+    const { id: granted, app } = container;
+    const { guaranteed: resources = NOTHING } = chargeOf(container);
     if (granted > resizedAfter && !fits(resources, add(room, resources)))
       yield `container ${granted} overfills node ${name}`;
     const tenant = cluster.apps.get(app)?.record.tenant ?? "";
@@ -138,7 +145,7 @@ function* checkApp(cluster: Cluster, app: App, containers: Container[]): Violati
     `application ${id}`,
     app,
     containers,
-    [...cluster.holds].filter(({ ask }) => ask.app === app),
+    [...cluster.holds].filter(({ bid }) => bid.ask.app === app),
   );
   if (isConcluded(app) && containers.length === 0) yield `application ${id} is over but still in memory`;
   if (kind === "job" && !isConcluded(app) && app.openAsks.size === 0)
@@ -158,14 +165,25 @@ function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violati
   if (isJudged && indexes.length + succeeded + failed !== nextIndex)
     yield `an index of ${name} is neither live, owed nor judged`;
   if (ask.app.openAsks.has(ask) !== (ask.live > 0 || waiting(ask) > 0)) yield `${name} is wrongly open or closed`;
-  const mayRest = cluster.hasUnfinishedPass || cluster.containers.size >= LIMITS.liveContainers;
-  if (
-    !mayRest &&
-    wantedNow(ask) > 0 &&
-    !limitOn(cluster, ask) &&
-    cluster.nodes.values().some((node) => canHost(cluster, node, ask))
-  ) {
-    yield `${name} waits although it fits`;
+  for (const bid of ask.bids) yield* checkBid(cluster, name, bid);
+}
+
+function* checkBid(cluster: Cluster, name: string, bid: Bid): Violations {
+  if (cluster.hasUnfinishedPass || wantedBy(bid) === 0 || limitOn(cluster, bid) !== undefined) return;
+  if (cluster.nodes.values().some((node) => canHost(cluster, node, bid))) yield `${name} waits although it fits`;
+}
+
+function* checkUpdates(cluster: Cluster, containers: Container[]): Violations {
+  for (const [id, bid] of cluster.updateBids) yield* checkBid(cluster, `the update of container ${id}`, bid);
+  for (const container of containers) {
+    const { id, waiting: update, sent, withheld, state } = container;
+    if (cluster.updateBids.has(id) !== (update !== undefined && sent === undefined))
+      yield `the update of container ${id} has no place in line`;
+    if (state === "stopping" && (update !== undefined || (sent !== undefined && !sent.isDropped)))
+      yield `container ${id} is ending with an update pending`;
+    if (withheld !== undefined && nodeOf(cluster, container).opportunistic === NOTHING && !cluster.hasUnfinishedPass) {
+      yield `container ${id} waits for nobody to leave`;
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 /** Who holds what. Every total changes here and nowhere else. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { add, equal, NOTHING, type Resources } from "../../protocol/resources.ts";
-import { type Account, COLUMNS } from "./account.ts";
+import { add, isNothing, NOTHING, type Resources } from "../../protocol/resources.ts";
+import { type Account, COLUMNS, entriesOf } from "./account.ts";
 import { markOpened } from "./pools.ts";
 import type { Container } from "./records.ts";
 import type { App, Ask, Cluster, Hold, Node, Queue } from "./state.ts";
@@ -14,6 +14,7 @@ export function charge(cluster: Cluster, ask: Ask, node: Node, container: Contai
   ask.live += 1;
   postContainer(cluster, ask, node, container, 1);
   recount(cluster, ask, node, "live", 1);
+  if (container.withheld !== undefined) cluster.reviews.add(node);
   cluster.staleNodes.add(node);
 }
 
@@ -27,26 +28,28 @@ export function refund(cluster: Cluster, ask: Ask, node: Node, container: Contai
   onFreed(cluster, ask, node);
 }
 
-/** For a change of a live container that moves it between columns. */
+/** For a change of a live container that may change what it is charged. */
 export function repost(cluster: Cluster, ask: Ask, node: Node, from: Container, to: Container): void {
   postContainer(cluster, ask, node, from, -1);
   postContainer(cluster, ask, node, to, 1);
+  const isSameCharge = from.resources === to.resources && from.execution === to.execution && from.sent === to.sent;
+  if (!isSameCharge) onFreed(cluster, ask, node);
 }
 
 export function chargeHold(cluster: Cluster, hold: Hold): void {
-  const { ask, node } = hold;
-  ask.holds ??= new Set();
-  for (const holds of [cluster.holds, node.holds, ask.holds]) holds.add(hold);
+  const { bid, node } = hold;
+  bid.holds ??= new Set();
+  for (const holds of [cluster.holds, node.holds, bid.holds]) holds.add(hold);
   postHold(cluster, hold, 1);
   cluster.staleNodes.add(node);
 }
 
 export function refundHold(cluster: Cluster, hold: Hold): void {
-  const { ask, node } = hold;
-  for (const holds of [cluster.holds, node.holds, ask.holds]) holds?.delete(hold);
+  const { bid, node } = hold;
+  for (const holds of [cluster.holds, node.holds, bid.holds]) holds?.delete(hold);
   postHold(cluster, hold, -1);
-  onFreed(cluster, ask, node);
-  if (ask.app.queue.lineage.some(({ max }) => max.length > 0)) cluster.reviewsAll = true;
+  onFreed(cluster, bid.ask, node);
+  if (bid.ask.app.queue.lineage.some(({ max }) => max.guaranteed.length > 0)) cluster.reviewsAll = true;
 }
 
 /** For a new application, or one whose queue was replaced by a new configuration. */
@@ -56,26 +59,22 @@ export function joinQueue(app: App, leaf: Queue): void {
   for (const queue of leaf.lineage) for (const column of COLUMNS) move(queue, column, app[column], 1);
 }
 
-function postContainer(
-  cluster: Cluster,
-  ask: Ask,
-  node: Node,
-  { id, resources, notice, stop }: Container,
-  sign: 1 | -1,
-): void {
-  post(cluster, ask, node, "guaranteed", resources, sign);
-  if (ask.record.name === MASTER_ASK) post(cluster, ask, node, "masters", resources, sign);
-  if (notice === undefined) return;
-  if (sign > 0) cluster.noticed.add(id);
-  else cluster.noticed.delete(id);
-  post(cluster, ask, node, "leaving", resources, sign);
-  if (stop !== undefined) post(cluster, ask, node, "evicted", resources, sign);
+function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Container, sign: 1 | -1): void {
+  const entries = entriesOf(container);
+  for (const column in entries) {
+    post(cluster, ask, node, column as keyof Account, entries[column as keyof Account] as Resources, sign);
+  }
+  if (container.execution === "opportunistic") {
+    node.opportunisticCount += sign;
+    cluster.opportunisticCount += sign;
+  }
+  if (container.notice !== undefined) cluster.noticed[sign > 0 ? "add" : "delete"](container.id);
 }
 
-function postHold(cluster: Cluster, { ask, node, record }: Hold, sign: 1 | -1): void {
+function postHold(cluster: Cluster, { bid: { ask, update }, node, record }: Hold, sign: 1 | -1): void {
   post(cluster, ask, node, "held", record.resources, sign);
   if (ask.record.name === MASTER_ASK) post(cluster, ask, node, "masters", record.resources, sign);
-  recount(cluster, ask, node, "held", sign);
+  if (update === undefined) recount(cluster, ask, node, "held", sign);
 }
 
 function post(
@@ -95,12 +94,14 @@ function post(
 /** An empty column is always `NOTHING` itself, so that the common case is one comparison. */
 function move(account: Account, column: keyof Account, resources: Resources, sign: 1 | -1): void {
   const total = add(account[column], resources, sign);
-  account[column] = total.cpuMillis === 0 && equal(total, NOTHING) ? NOTHING : total;
+  account[column] = isNothing(total) ? NOTHING : total;
 }
 
 function onFreed(cluster: Cluster, { app }: Ask, node: Node): void {
   markOpened(cluster, node);
-  if (node.holds.size > 0 || node.leaving !== NOTHING) cluster.reviews.add(node);
+  if (node.holds.size > 0 || node.leaving !== NOTHING || node.withheld !== NOTHING || node.displaced !== NOTHING)
+    cluster.reviews.add(node);
   if (cluster.holds.size === 0) return;
-  if (app.queue.lineage.some(({ max, held }) => max.length > 0 && held !== NOTHING)) cluster.reviewsAll = true;
+  if (app.queue.lineage.some(({ max, held }) => max.guaranteed.length > 0 && held !== NOTHING))
+    cluster.reviewsAll = true;
 }

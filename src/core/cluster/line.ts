@@ -1,70 +1,43 @@
 /**
- * What each ask still wants, and the line in which asks are served. The line is a tree of lines: the cluster's holds
- * tenants, a queue's holds its children or its applications, and an application's holds its asks. Each entry carries
+ * The line in which bids are served; there is one for each execution type. It is a tree of lines: the cluster's holds
+ * tenants, a queue's holds its children or its applications, and an application's holds its bids. Each entry carries
  * the least that anything below it needs, so a search passes over whatever cannot use the room that there is.
  */
 import { dimensionsOf, mapDimensions } from "../../protocol/dimensions.ts";
-import { MASTER_ASK } from "../../protocol/ids.ts";
 import { add, NOTHING, type Resources } from "../../protocol/resources.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Vector } from "../structures/fit-tree.ts";
+import { EXECUTIONS } from "./account.ts";
+import { isMasters } from "./admission.ts";
+import { wantedBy } from "./bids.ts";
 import { wakeQueue } from "./claimants.ts";
-import { keepHolds } from "./holds.ts";
 import { unblock } from "./pools.ts";
 import { descendants } from "./queue-tree.ts";
 import { rankOfApp, rankOfQueue } from "./shares.ts";
-import { type App, type Ask, type Cluster, isConcluded, type Queue } from "./state.ts";
-
-/** While this many of an ask's indexes back off, no new one starts. It bounds what a broken service can pile up. */
-const MAX_DELAYED = 1000;
+import type { App, Bid, Cluster, Queue } from "./state.ts";
 
 /** The lines are reordered once the cluster's capacity has changed by this much in any dimension. */
 const RESCALE_AT = 0.01;
 
 /**
- * An ask's size in the line is four triples of CPU, memory and GPUs, starting at these positions. It fills the one
+ * A bid's size in the line is four triples of CPU, memory and GPUs, starting at these positions. It fills the one
  * for its kind and leaves the others infinite, because each kind is measured against different room.
  */
 export const KINDS = { untried: 0, untriedMaster: 3, blockedAnywhere: 6, blockedOnTags: 9 } as const;
 
-function unstartedIndexes({ record }: Ask): number {
-  return Math.max(record.count - record.nextIndex, 0);
-}
+const NO_SIZE: Vector = Array(12).fill(Infinity);
 
-/** Containers that it is still owed. */
-export function waiting(ask: Ask): number {
-  const { due, delayed } = ask.reruns ?? {};
-  return isConcluded(ask.app) ? 0 : unstartedIndexes(ask) + (due?.size ?? 0) + (delayed?.size ?? 0);
-}
-
-/** How many containers it would take now. */
-export function wantedNow(ask: Ask): number {
-  if (isConcluded(ask.app)) return 0;
-  const { due, delayed } = ask.reruns ?? {};
-  const indexes = (due?.size ?? 0) + ((delayed?.size ?? 0) < MAX_DELAYED ? unstartedIndexes(ask) : 0);
-  return Math.max(Math.min(indexes, (ask.record.terms.maxRunning ?? Infinity) - ask.live), 0);
-}
-
-/** To be called after anything about the ask changed. */
-export function refile(cluster: Cluster, ask: Ask): void {
-  const { app, record } = ask;
-  if (ask.live > 0 || waiting(ask) > 0) {
-    app.openAsks.add(ask);
-  } else {
-    app.openAsks.delete(ask);
-    cluster.unsettled.add(app);
-  }
-  // A master keeps its hold while it backs off.
-  keepHolds(cluster, ask, record.name === MASTER_ASK ? waiting(ask) : wantedNow(ask));
-  for (const { node } of record.name === MASTER_ASK ? (ask.holds ?? []) : []) cluster.reviews.add(node);
-  cluster.staleAsks.add(ask);
+/** The leaf's bids, in the order in which they are served. */
+export function bidsInLine(leaf: Queue, execution: Execution): Bid[] {
+  return leaf.lines[execution].ordered().flatMap((app) => (app as App).lines[execution].ordered());
 }
 
 /** Brings every line up to date. */
 export function refreshLines(cluster: Cluster): void {
-  const { staleAsks, staleApps } = cluster;
+  const { staleBids, staleApps } = cluster;
   rescale(cluster);
-  for (const ask of staleAsks) fileAsk(cluster, ask);
-  staleAsks.clear();
+  for (const bid of staleBids) fileBid(cluster, bid);
+  staleBids.clear();
   let previous: Queue | undefined;
   for (const app of staleApps) {
     if (previous !== undefined && previous !== app.queue) fileLineage(cluster, previous);
@@ -83,73 +56,67 @@ function rescale(cluster: Cluster): void {
   if (!drifts(scale, capacity) && !drifts(capacity, scale)) return;
   cluster.scale = capacity;
   for (const queue of descendants(cluster.root)) {
-    for (const item of queue.line.items()) if ("record" in item) cluster.staleApps.add(item);
+    for (const app of queue.apps)
+      if (app.lines.guaranteed.size + app.lines.opportunistic.size > 0) cluster.staleApps.add(app);
   }
 }
 
-function fileAsk(cluster: Cluster, ask: Ask): void {
-  const { app, record } = ask;
-  const isInLine = wantedNow(ask) > 0;
-  const counted = isInLine ? record.resources : undefined;
-  if (counted !== ask.counted) {
-    const change = add(needed(counted), needed(ask.counted), -1);
-    for (const queue of app.queue.lineage) queue.wants = add(queue.wants, change);
-    ask.counted = counted;
+function fileBid(cluster: Cluster, bid: Bid): void {
+  const { ask, execution, need, blocked } = bid;
+  const { app } = ask;
+  const isInLine = wantedBy(bid) > 0;
+  if (execution === "guaranteed" && isInLine !== bid.isCounted) {
+    const dimensions = mapDimensions(need, ({ amount }) => Math.sign(amount));
+    for (const queue of app.queue.lineage) queue.wants = add(queue.wants, dimensions, isInLine ? 1 : -1);
+    bid.isCounted = isInLine;
     wakeQueue(cluster, app.queue);
   }
   cluster.staleApps.add(app);
-  if (!isInLine) {
-    // Out of the line it misses the room that opens, so what it knew no longer holds.
-    unblock(cluster, ask);
-    app.line.delete(ask);
+  if (isInLine) {
+    app.lines[execution].set(bid, rankOfBid(bid), sizeInLine(bid), typeof blocked === "number" ? blocked : 0);
     return;
   }
-  const isMaster = record.name === MASTER_ASK;
-  const rank = [isMaster ? -Infinity : 0 - (record.terms.priority ?? 0), record.id];
-  app.line.set(ask, rank, sizeInLine(ask, isMaster), typeof ask.blocked === "number" ? ask.blocked : 0);
+  // Out of the line it misses the room that opens, so what it knew no longer holds.
+  unblock(cluster, bid);
+  app.lines[execution].delete(bid);
 }
 
-/** 1 in each dimension of which it needs some. */
-function needed(resources: Resources | undefined): Resources {
-  return resources === undefined ? NOTHING : mapDimensions(resources, ({ amount }) => Math.sign(amount));
+/** Within an application: its master, then the containers that it already has, then new ones by priority. */
+function rankOfBid(bid: Bid): Vector {
+  const { record } = bid.ask;
+  if (bid.update !== undefined) return [1, 0, bid.update.id];
+  return [isMasters(bid) ? 0 : 2, 0 - (record.terms.priority ?? 0), record.id];
 }
 
-function sizeInLine({ blocked, record: { resources } }: Ask, isMaster: boolean): Vector {
-  const untried = isMaster ? KINDS.untriedMaster : KINDS.untried;
+function sizeInLine(bid: Bid): Vector {
+  const { blocked, need } = bid;
+  const untried = isMasters(bid) ? KINDS.untriedMaster : KINDS.untried;
   const at = blocked === undefined ? untried : blocked === "anywhere" ? KINDS.blockedAnywhere : KINDS.blockedOnTags;
-  const size = [
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-    Infinity,
-  ];
-  size[at] = resources.cpuMillis;
-  size[at + 1] = resources.memoryMiB;
-  size[at + 2] = resources.gpus;
+  const size = NO_SIZE.slice();
+  size[at] = need.cpuMillis;
+  size[at + 1] = need.memoryMiB;
+  size[at + 2] = need.gpus;
   return size;
 }
 
 function fileApp(cluster: Cluster, app: App): void {
-  const { least, tags } = app.line;
-  if (least === undefined) app.queue.line.delete(app);
-  else app.queue.line.set(app, rankOfApp(cluster, app), least.slice(), tags);
+  for (const execution of EXECUTIONS) {
+    const { least, tags } = app.lines[execution];
+    if (least === undefined) app.queue.lines[execution].delete(app);
+    else app.queue.lines[execution].set(app, rankOfApp(cluster, app, execution), least.slice(), tags);
+  }
 }
 
 function fileLineage(cluster: Cluster, leaf: Queue): void {
   for (const queue of leaf.lineage) {
-    const { parent, line } = queue;
+    const { parent, lines } = queue;
     if (parent === undefined) return;
-    if (line.least === undefined) parent.line.delete(queue);
-    else parent.line.set(queue, rankOfQueue(cluster, queue), line.least.slice(), line.tags);
-    const isActive = line.size > 0 || queue.guaranteed !== NOTHING;
+    for (const execution of EXECUTIONS) {
+      const { least, tags } = lines[execution];
+      if (least === undefined) parent.lines[execution].delete(queue);
+      else parent.lines[execution].set(queue, rankOfQueue(cluster, queue, execution), least.slice(), tags);
+    }
+    const isActive = lines.guaranteed.size > 0 || queue.guaranteed !== NOTHING;
     if (isActive !== queue.isActive) parent.activeWeight += isActive ? queue.weight : -queue.weight;
     queue.isActive = isActive;
   }

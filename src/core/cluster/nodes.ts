@@ -7,7 +7,7 @@ import { EMPTY_ACCOUNT } from "./account.ts";
 import { finish } from "./containers.ts";
 import { emit } from "./events.ts";
 import { dropHold } from "./holds.ts";
-import { joinPools, leavePools, unblock } from "./pools.ts";
+import { joinPools, leavePools, unblock, unblockAsk } from "./pools.ts";
 import { checkTenants } from "./queue-tree.ts";
 import type { NodeRecord } from "./records.ts";
 import { toleratedUntil } from "./silence.ts";
@@ -89,6 +89,7 @@ export function trackNode(cluster: Cluster, record: NodeRecord): Node {
     record,
     host: { id, name, address },
     holds: new Set(),
+    opportunisticCount: 0,
     containers: new Set(),
     unsent: new Set(),
     pools: [],
@@ -122,11 +123,11 @@ export function changeNode(cluster: Cluster, node: Node, change: Partial<NodeRec
 /** Tallies by label are counted again when they are next needed. */
 function forgetTallies(cluster: Cluster, node: Node): void {
   for (const hold of node.holds) dropHold(cluster, hold);
-  for (const ask of cluster.settled) unblock(cluster, ask);
+  for (const bid of cluster.settled) unblock(cluster, bid);
   for (const container of containersOf(cluster, node)) {
     const ask = askOf(cluster, container);
     ask.tallies = undefined;
-    unblock(cluster, ask);
+    unblockAsk(cluster, ask);
   }
 }
 
@@ -142,7 +143,7 @@ export function loseNode(cluster: Cluster, node: Node, message: string): void {
   setNodeState(cluster, node, "lost");
   for (const hold of node.holds) dropHold(cluster, hold);
   // An ask that had settled on this node, or on its label, may now be free to settle elsewhere.
-  for (const ask of cluster.settled) unblock(cluster, ask);
+  for (const bid of cluster.settled) unblock(cluster, bid);
   for (const container of containersOf(cluster, node)) {
     // One that was being stopped on purpose keeps that reason: a released index must not be run again.
     finish(cluster, container, container.stop ?? { reason: "node-lost", message }, cluster.now);

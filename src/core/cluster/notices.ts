@@ -2,36 +2,38 @@
 import { dimensionsOf } from "../../protocol/dimensions.ts";
 import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import { dearestFirst } from "../eviction/planner.ts";
+import { chargeOf } from "./account.ts";
 import { amend, stop } from "./containers.ts";
 import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
 import { roomToCome, useToCome } from "./holds.ts";
-import type { Container } from "./records.ts";
+import type { Container, Ground } from "./records.ts";
+import { overflowOn } from "./room.ts";
 import { appOf, type Cluster, containersOf, type Node, nodeOf, present } from "./state.ts";
-import { price, type Victim } from "./victims.ts";
+import { price } from "./victims.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** SIGKILL comes this long before the deadline, so that the exit has been reported by then. */
 const REPORTING_MS = 500;
 
+const MESSAGES = {
+  min: "its room was taken back for a queue under its min",
+  share: "its room was taken back for a queue under its fair share",
+  displaced: "the room that it had borrowed was needed for guaranteed work",
+};
+
 const SPARED = { type: "container.spared" } as const;
 
-export function giveNotice(cluster: Cluster, { container, standing }: Victim, shortfall: Resources): void {
-  const graceMs = appOf(cluster, container).queue.preemptionGraceMs;
+/** Without a ground, it is opportunistic work that has to make way. */
+export function giveNotice(cluster: Cluster, container: Container, shortfall: Resources, ground?: Ground): void {
+  const graceMs =
+    ground === undefined ? cluster.config.policy.opportunisticGrace : appOf(cluster, container).queue.preemptionGraceMs;
   const deadlineAt = cluster.now + graceMs;
   const killAt = deadlineAt - Math.min(REPORTING_MS, Math.floor(graceMs / 10));
   // SIGTERM ends the chance of being spared, so the stop's grace gets at most half of the notice.
   const stopAt =
     killAt - Math.min(container.stopGraceMs ?? DEFAULT_STOP_GRACE_MS, Math.floor((killAt - cluster.now) / 2));
-  const { queue, basis } = standing;
-  const message = `its room was taken back for a queue under its ${basis === "min" ? "min" : "fair share"}`;
-  const notice = {
-    reason: "preempted",
-    message,
-    stopAt,
-    killAt,
-    deadlineAt,
-    ground: { queue: queue.path, basis },
-  } as const;
+  const message = MESSAGES[ground?.basis ?? "displaced"];
+  const notice = { reason: "preempted", message, stopAt, killAt, deadlineAt, ground } as const;
   watchNotice(cluster, amend(cluster, container, { notice }));
   cluster.freshNotices.set(container.id, {
     type: "container.preempting",
@@ -70,18 +72,21 @@ export function carryOutNotices(cluster: Cluster): void {
 }
 
 function isStillOverDue(cluster: Cluster, container: Container): boolean {
-  const standing = standingOf(cluster, present(container.notice).ground);
+  const { ground } = present(container.notice);
+  if (ground === undefined) return true;
+  const { guaranteed = NOTHING } = chargeOf(container);
+  const standing = standingOf(cluster, ground);
   const queues = standing && queuesAgainst(standing, appOf(cluster, container).queue);
   if (standing === undefined || queues === undefined) return false;
   return queues.every((queue) =>
-    mustYield(cluster, standing, queue, subtract(queue.guaranteed, queue.evicted), container.resources),
+    mustYield(cluster, standing, queue, subtract(queue.guaranteed, queue.evicted), guaranteed),
   );
 }
 
-/** Spares, dearest first, those on these nodes without whom every hold can still be granted. */
+/** Spares, dearest first, those on these nodes without whom every hold and every grant can still be honoured. */
 export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
+  if (cluster.noticed.size === 0) return;
   const warned = Iterator.from(nodes)
-    .filter(({ leaving, evicted }) => leaving !== NOTHING && leaving !== evicted)
     .flatMap((node) => containersOf(cluster, node))
     .filter(({ notice, stop: order }) => notice !== undefined && order === undefined)
     .toArray();
@@ -90,12 +95,16 @@ export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
 }
 
 export function isNeeded(cluster: Cluster, container: Container): boolean {
-  const { resources } = container;
+  const { guaranteed: resources = NOTHING, opportunistic = NOTHING } = chargeOf(container);
   const node = nodeOf(cluster, container);
+  if (container.notice?.ground === undefined) {
+    const missing = add(subtract(overflowOn(node), node.displaced), opportunistic);
+    return dimensionsOf(node.withheld).some(({ of, amount }) => amount > 0 && of(opportunistic) > 0 && of(missing) > 0);
+  }
   const room = subtract(roomToCome(node), resources);
   if (dimensionsOf(node.held).some(({ of, amount }) => amount > 0 && of(resources) > 0 && of(room) < 0)) return true;
   return appOf(cluster, container).queue.lineage.some((queue) =>
-    queue.max.some(
+    queue.max.guaranteed.some(
       ({ of, amount }) => of(queue.held) > 0 && of(resources) > 0 && of(add(useToCome(queue), resources)) > amount,
     ),
   );
@@ -107,5 +116,5 @@ function spare(cluster: Cluster, container: Container): void {
   cluster.timers.delete(`notice ${container.id}`);
   // A hold that counted on its room has to be looked at again.
   cluster.reviews.add(nodeOf(cluster, container));
-  if (appOf(cluster, container).queue.lineage.some(({ max }) => max.length > 0)) cluster.reviewsAll = true;
+  if (appOf(cluster, container).queue.lineage.some(({ max }) => max.guaranteed.length > 0)) cluster.reviewsAll = true;
 }

@@ -1,103 +1,125 @@
 /** A scheduling pass: serve the line, one container at a time, until nothing more fits. */
-import { MASTER_ASK } from "../../protocol/ids.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import { NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Admits, Vector } from "../structures/fit-tree.ts";
-import { limitOn, mastersBudget } from "./admission.ts";
+import { EXECUTIONS } from "./account.ts";
+import { isMasters, limitOn, mastersBudget } from "./admission.ts";
 import { markRunning } from "./apps.ts";
 import { onMasterGranted } from "./attempts.ts";
+import { refile, wantedBy } from "./bids.ts";
 import { wakeClaimant } from "./claimants.ts";
 import { grant } from "./containers.ts";
 import { canHost } from "./filters.ts";
 import { keepHolds } from "./holds.ts";
-import { KINDS, refile, refreshLines, wantedNow } from "./line.ts";
+import { KINDS, refreshLines } from "./line.ts";
 import { awaitedTraits, bestNode } from "./placement.ts";
 import { block, refreshPools, unblock } from "./pools.ts";
-import type { App, Ask, Cluster, Node, Queue } from "./state.ts";
+import { displaces } from "./room.ts";
+import { type App, type Bid, type Cluster, type Node, present, type Queue } from "./state.ts";
+import { admitUpdate } from "./updates.ts";
 
 /** The clock stands still inside a Worker, so a pass is bounded by a count. The rest follows on an alarm. */
 const STEPS_PER_PASS = 5000;
 
 const UNLIMITED: Resources = { cpuMillis: Number.MAX_VALUE, memoryMiB: Number.MAX_VALUE, gpus: Number.MAX_VALUE };
 
-/** With no node, the ask has to be filed anew: as blocked, or as kept back by a limit. */
+/** With no node, the bid has to be filed anew: as blocked, or as kept back by a limit. */
 interface Turn {
-  readonly ask: Ask;
+  readonly bid: Bid;
   readonly node: Node | undefined;
   readonly isLimited: boolean;
 }
 
-export function needsPass({ staleNodes, staleAsks, staleApps, hasUnfinishedPass }: Cluster): boolean {
-  return hasUnfinishedPass || staleNodes.size + staleAsks.size + staleApps.size > 0;
+export function needsPass({ staleNodes, staleBids, staleApps, owesPass, hasUnfinishedPass }: Cluster): boolean {
+  return owesPass || hasUnfinishedPass || staleNodes.size + staleBids.size + staleApps.size > 0;
 }
 
+/** Opportunistic work gets what guaranteed work leaves. */
 export function runPass(cluster: Cluster): void {
-  let search = new Search(cluster);
-  cluster.hasUnfinishedPass = false;
+  cluster.owesPass = false;
+  cluster.hasUnfinishedPass = !EXECUTIONS.every((execution) => serveLine(cluster, execution));
+}
+
+/** False if it ran out of steps. */
+function serveLine(cluster: Cluster, execution: Execution): boolean {
+  let search = new Search(cluster, execution);
   for (let steps = 0; steps < STEPS_PER_PASS; ) {
     refreshPools(cluster);
     refreshLines(cluster);
-    if (cluster.containers.size >= LIMITS.liveContainers) return;
-    if (cluster.isRoundOver) search = new Search(cluster);
+    if (cluster.isRoundOver) search = new Search(cluster, execution);
     const turn = search.next();
     if (turn === undefined) {
-      cluster.opened.clear();
-      return;
+      cluster.opened[execution].clear();
+      return true;
     }
-    const { ask, node, isLimited } = turn;
-    steps += node === undefined ? 1 : serve(cluster, ask, node);
+    const { bid, node, isLimited } = turn;
+    steps += node === undefined ? 1 : serve(cluster, bid, node);
     // While a limit keeps it back it misses the room that opens, so it cannot go on counting as blocked.
-    if (isLimited) unblock(cluster, ask);
-    else if (node === undefined) block(cluster, ask, awaitedTraits(cluster, ask));
+    if (isLimited) unblock(cluster, bid);
+    else if (node === undefined) block(cluster, bid, awaitedTraits(cluster, bid));
     cluster.isRoundOver &&= !isLimited;
   }
-  cluster.hasUnfinishedPass = true;
+  return false;
 }
 
-/** Gives the ask one container, in line or out of a hold. */
-export function award(cluster: Cluster, ask: Ask, node: Node): void {
-  const container = grant(cluster, ask, node);
-  if (container.ask === MASTER_ASK) onMasterGranted(cluster, ask.app, container);
+/** Gives the bid its room, in line or out of a hold. The caller then calls `afterAwards`. */
+export function award(cluster: Cluster, bid: Bid, node: Node): void {
+  const { ask, update } = bid;
+  if (update !== undefined) {
+    admitUpdate(cluster, present(cluster.containers.get(update.container)));
+    // It may also have given some room up, for bids that this pass has already refused.
+    cluster.owesPass = true;
+    cluster.isRoundOver = true;
+    return;
+  }
+  const container = grant(cluster, bid, node);
+  if (isMasters(bid)) onMasterGranted(cluster, ask.app, container);
   markRunning(cluster, ask.app);
 }
 
+export function afterAwards(cluster: Cluster, { ask, update }: Bid): void {
+  if (update !== undefined) return;
+  cluster.changes.put("ask", ask.record.id, ask.record);
+  refile(cluster, ask);
+}
+
 /** With nobody else in line, the best fit only gets tighter as it fills, so it can be filled without another search. */
-function serve(cluster: Cluster, ask: Ask, node: Node): number {
+function serve(cluster: Cluster, bid: Bid, node: Node): number {
+  const { ask, execution, need } = bid;
   const { app, record } = ask;
   const isAlone =
-    record.terms.placement === undefined && [app, ...app.queue.lineage].every(({ line }) => line.size === 1);
-  let granted = 0;
+    record.terms.placement === undefined &&
+    app.lines[execution].size === 1 &&
+    app.queue.lineage.every(({ lines }) => lines[execution].size === 1);
+  const takesAnother = (): boolean =>
+    wantedBy(bid) > 0 && canHost(cluster, node, bid) && !displaces(node, need) && !limitOn(cluster, bid);
+  let awarded = 0;
   do {
-    if (ask.holds?.size) {
-      // This container takes the place of one that room was being cleared for. If it deserves both, it claims again.
-      keepHolds(cluster, ask, ask.holds.size - 1);
-      wakeClaimant(cluster, ask);
+    if (bid.holds?.size) {
+      // This room takes the place of some that was being cleared for it. If it deserves both, it claims again.
+      keepHolds(cluster, bid, bid.holds.size - 1);
+      wakeClaimant(cluster, bid);
     }
-    award(cluster, ask, node);
-    granted += 1;
-  } while (
-    isAlone &&
-    wantedNow(ask) > 0 &&
-    cluster.containers.size < LIMITS.liveContainers &&
-    canHost(cluster, node, ask) &&
-    !limitOn(cluster, ask)
-  );
+    award(cluster, bid, node);
+    awarded += 1;
+  } while (isAlone && takesAnother());
   if (cluster.holds.size > 0 && app.queue.lineage.some(({ held, parent }) => parent && held !== NOTHING))
     cluster.reviewsAll = true;
-  cluster.changes.put("ask", record.id, record);
-  refile(cluster, ask);
-  return granted;
+  afterAwards(cluster, bid);
+  return awarded;
 }
 
 /** Within one search room only shrinks, so what it has refused once it need not look at again. */
 class Search {
   readonly #cluster: Cluster;
+  readonly #execution: Execution;
   readonly #round: number;
-  /** For the asks that may refuse many nodes: the round of their searches among nodes. */
-  readonly #nodeRounds = new Map<Ask, number>();
+  /** For the bids that may refuse many nodes: the round of their searches among nodes. */
+  #nodeRounds: Map<Bid, number> | undefined;
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, execution: Execution) {
     this.#cluster = cluster;
+    this.#execution = execution;
     this.#round = ++cluster.rounds;
     cluster.isRoundOver = false;
   }
@@ -107,19 +129,22 @@ class Search {
   }
 
   #inQueue(queue: Queue, above: Resources): Turn | undefined {
-    const allowed = queue.max.length === 0 ? above : leftUnderMax(queue, above);
+    const execution = this.#execution;
+    const allowed = queue.max[execution].length === 0 ? above : leftUnderMax(queue, execution, above);
     const hasMasters = queue.children.size === 0 && queue.masters !== NOTHING;
     const admits = this.#admits(
       allowed,
       hasMasters ? subtract(mastersBudget(this.#cluster, queue), queue.masters) : allowed,
     );
     const descend = (item: Queue | App): Turn | undefined =>
-      "record" in item ? item.line.find(admits, (ask) => this.#turnOf(ask), this.#round) : this.#inQueue(item, allowed);
-    return queue.line.find(admits, descend, this.#round);
+      "record" in item
+        ? item.lines[execution].find(admits, (bid) => this.#turnOf(bid), this.#round)
+        : this.#inQueue(item, allowed);
+    return queue.lines[execution].find(admits, descend, this.#round);
   }
 
   #admits(allowed: Resources, allowedMasters: Resources): Admits {
-    const { least, tags: openedTags } = this.#cluster.opened;
+    const { least, tags: openedTags } = this.#cluster.opened[this.#execution];
     const opened = least && {
       cpuMillis: -(least[0] as number),
       memoryMiB: -(least[1] as number),
@@ -133,26 +158,27 @@ class Search {
           ((tags & openedTags) !== 0 && fitsAt(size, KINDS.blockedOnTags, opened))));
   }
 
-  #turnOf(ask: Ask): Turn | undefined {
-    const isBlocked = ask.blocked !== undefined;
-    if (limitOn(this.#cluster, ask) !== undefined)
-      return isBlocked ? { ask, node: undefined, isLimited: true } : undefined;
-    const node = bestNode(this.#cluster, ask, ask.record.terms.placement && this.#nodeRoundOf(ask));
-    return node === undefined && isBlocked ? undefined : { ask, node, isLimited: false };
+  #turnOf(bid: Bid): Turn | undefined {
+    const isBlocked = bid.blocked !== undefined;
+    if (limitOn(this.#cluster, bid) !== undefined)
+      return isBlocked ? { bid, node: undefined, isLimited: true } : undefined;
+    const node = bestNode(this.#cluster, bid, bid.ask.record.terms.placement && this.#nodeRoundOf(bid));
+    return node === undefined && isBlocked ? undefined : { bid, node, isLimited: false };
   }
 
-  #nodeRoundOf(ask: Ask): number {
-    const round = this.#nodeRounds.get(ask) ?? ++this.#cluster.rounds;
-    this.#nodeRounds.set(ask, round);
+  #nodeRoundOf(bid: Bid): number {
+    this.#nodeRounds ??= new Map();
+    const round = this.#nodeRounds.get(bid) ?? ++this.#cluster.rounds;
+    this.#nodeRounds.set(bid, round);
     return round;
   }
 }
 
-/** Holds are left out, since an ask may use its own. This only narrows the search; `limitOn` decides. */
-function leftUnderMax({ max, guaranteed }: Queue, above: Resources): Resources {
+/** Holds are left out, since a bid may use its own. This only narrows the search; `limitOn` decides. */
+function leftUnderMax(queue: Queue, execution: Execution, above: Resources): Resources {
   const left = (name: string, most: number): number => {
-    const bound = max.find((dimension) => dimension.name === name);
-    return bound === undefined ? most : Math.min(most, bound.amount - bound.of(guaranteed));
+    const bound = queue.max[execution].find((dimension) => dimension.name === name);
+    return bound === undefined ? most : Math.min(most, bound.amount - bound.of(queue[execution]));
   };
   return {
     cpuMillis: left("cpu", above.cpuMillis),

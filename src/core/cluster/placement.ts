@@ -1,58 +1,73 @@
-/** Which node an ask's next container goes to: of those that pass the filters, a preferred one, and else the best fit. */
+/** Which node a bid goes to: of those that pass the filters, a preferred one, and else the best fit. */
 import { dimensionsOf } from "../../protocol/dimensions.ts";
-import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { compare, type FitTree } from "../structures/fit-tree.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
+import { compare, type Vector } from "../structures/fit-tree.ts";
+import { isMasters } from "./admission.ts";
+import { waiting } from "./bids.ts";
 import { canHost, settledValue, traitOf } from "./filters.ts";
-import { waiting } from "./line.ts";
-import { byRoom, hasRoomFor, roomOn, TRAITS, tightness } from "./pools.ts";
-import type { Ask, Cluster, Node, Pool } from "./state.ts";
+import { byRoom, hasRoomFor, ROOMS, TRAITS, tightness } from "./pools.ts";
+import { displaces, roomOn } from "./room.ts";
+import type { Bid, Cluster, Node, Pool } from "./state.ts";
 import { NODE, tallyOf, valueOn } from "./tallies.ts";
 
 /**
- * The pools must be up to date. A blocked ask is only tried on nodes that have opened since, as no other can take it.
- * Searches for one ask that pass the same `round` skip the nodes that it has already refused.
+ * The pools must be up to date. A blocked bid is only tried on nodes that have opened since, as no other can take it.
+ * Searches for one bid that pass the same `round` skip the nodes that it has already refused.
  */
-export function bestNode(cluster: Cluster, ask: Ask, round = -1): Node | undefined {
-  const { name, terms, resources } = ask.record;
-  const { preferNodes = [], same } = terms.placement ?? {};
-  for (const preferred of preferNodes) {
+export function bestNode(cluster: Cluster, bid: Bid, round = -1): Node | undefined {
+  const { ask, need, execution, update } = bid;
+  if (update !== undefined) return canHost(cluster, update.node, bid) ? update.node : undefined;
+  const { preferNodes, same } = ask.record.terms.placement ?? {};
+  for (const preferred of preferNodes ?? []) {
     const node = cluster.nodesByName.get(preferred);
-    if (node !== undefined && canHost(cluster, node, ask)) return node;
+    if (node !== undefined && canHost(cluster, node, bid)) return node;
   }
-  const trees = ask.blocked === undefined ? candidatePools(cluster, ask).map(byRoom) : [cluster.opened];
-  const search = (suits: (node: Node) => boolean, inRound = -1): Node | undefined => {
-    const first = (tree: FitTree<Node>): Node | undefined =>
-      tree.find(
-        (size) => hasRoomFor(size, resources),
-        (node) => (suits(node) && canHost(cluster, node, ask) ? node : undefined),
-        inRound,
-      );
-    return trees.reduce<Node | undefined>((best, tree) => tighter(best, first(tree)), undefined);
+  const trees =
+    bid.blocked === undefined
+      ? candidatePools(cluster, bid).map((pool) => byRoom(pool, execution))
+      : [cluster.opened[execution]];
+  const search = (room: number, suits?: (node: Node) => boolean, inRound = -1): Node | undefined => {
+    const admits = (size: Vector): boolean => hasRoomFor(size, ROOMS.any, need) && hasRoomFor(size, room, need);
+    const pick = (node: Node): Node | undefined =>
+      suits?.(node) !== false && canHost(cluster, node, bid) ? node : undefined;
+    return trees.reduce<Node | undefined>(
+      (best, tree) => tighter(best, tree.find(admits, pick, inRound), execution),
+      undefined,
+    );
   };
-  const node = search(() => true, round);
+  const node = search(ROOMS.any, undefined, round);
   if (node === undefined) return undefined;
-  if (name === MASTER_ASK && node.record.transient) return search(({ record }) => !record.transient) ?? node;
-  if (same === undefined || settledValue(cluster, ask, same) !== undefined) return node;
-  const value = valueWithRoom(cluster, ask, same);
-  return search((candidate) => valueOn(candidate, same) === value) ?? node;
+  let suits: ((candidate: Node) => boolean) | undefined;
+  if (isMasters(bid) && node.record.transient) suits = ({ record }): boolean => !record.transient;
+  if (same !== undefined && settledValue(cluster, ask, same) === undefined) {
+    const value = valueWithRoom(cluster, bid, same);
+    suits = (candidate): boolean => valueOn(candidate, same) === value;
+  }
+  if (suits === undefined && !displaces(node, need)) return node;
+  return search(ROOMS.undisturbed, suits) ?? (suits && search(ROOMS.any, suits)) ?? node;
 }
 
-function tighter(a: Node | undefined, b: Node | undefined): Node | undefined {
-  return a === undefined || (b !== undefined && compare(tightness(b), tightness(a)) < 0) ? b : a;
+function tighter(a: Node | undefined, b: Node | undefined, execution: Execution): Node | undefined {
+  if (a === undefined || b === undefined) return a ?? b;
+  return compare(tightness(b, roomOn(b, execution)), tightness(a, roomOn(a, execution))) < 0 ? b : a;
 }
 
 /** The first container under `same` decides for all, so it goes where all fit most tightly, or else where most do. */
-function valueWithRoom(cluster: Cluster, ask: Ask, by: string): string | undefined {
+function valueWithRoom(cluster: Cluster, bid: Bid, by: string): string | undefined {
+  const { ask, execution } = bid;
   const { resources, terms } = ask.record;
   const wanted = Math.min(waiting(ask), terms.maxRunning ?? Infinity);
   const needs = dimensionsOf(resources).filter(({ amount }) => amount > 0);
   const { spread } = terms.placement ?? {};
   const perNode = spread !== undefined && (spread.by ?? NODE) === NODE ? (spread.max ?? 1) : LIMITS.containersPerNode;
   const slots = new Map<string | undefined, number>();
-  for (const node of candidateNodes(cluster, ask)) {
-    if (!canHost(cluster, node, ask)) continue;
-    const fitting = Math.min(perNode, ...needs.map(({ of, amount }) => Math.floor(of(roomOn(node)) / amount)));
+  for (const node of candidateNodes(cluster, bid)) {
+    if (!canHost(cluster, node, bid)) continue;
+    const fitting = Math.min(
+      perNode,
+      ...needs.map(({ of, amount }) => Math.floor(of(roomOn(node, execution)) / amount)),
+    );
     slots.set(valueOn(node, by), (slots.get(valueOn(node, by)) ?? 0) + fitting);
   }
   const bySlots = [...slots].sort(([, a], [, b]) => a - b);
@@ -60,13 +75,14 @@ function valueWithRoom(cluster: Cluster, ask: Ask, by: string): string | undefin
 }
 
 /** Every node that could pass the filters, and some that cannot. */
-export function candidateNodes(cluster: Cluster, ask: Ask): IteratorObject<Node> {
-  return Iterator.from(candidatePools(cluster, ask)).flatMap(({ members }) => members);
+export function candidateNodes(cluster: Cluster, bid: Bid): IteratorObject<Node> {
+  return Iterator.from(candidatePools(cluster, bid)).flatMap(({ members }) => members);
 }
 
-function candidatePools(cluster: Cluster, ask: Ask): Pool[] {
-  const { near, same } = ask.record.terms.placement ?? {};
-  const choices = fixedRequirements(ask);
+function candidatePools(cluster: Cluster, bid: Bid): Pool[] {
+  const { ask, update } = bid;
+  const { near, same } = (update === undefined && ask.record.terms.placement) || {};
+  const choices = fixedRequirements(bid);
   const settled = same && settledValue(cluster, ask, same);
   if (same !== undefined && settled !== undefined) choices.push([traitOf(same, settled)]);
   const target = near === undefined ? undefined : ask.app.asks.get(near);
@@ -74,19 +90,20 @@ function candidatePools(cluster: Cluster, ask: Ask): Pool[] {
   return poolsOf(cluster, narrowest(cluster, choices));
 }
 
-/** The traits of which a node must have one to be of use to the ask. Nothing if most nodes could be. */
-export function awaitedTraits(cluster: Cluster, ask: Ask): string[] | undefined {
-  const traits = narrowest(cluster, fixedRequirements(ask));
+/** The traits of which a node must have one to be of use to the bid. Nothing if most nodes could be. */
+export function awaitedTraits(cluster: Cluster, bid: Bid): string[] | undefined {
+  const traits = narrowest(cluster, fixedRequirements(bid));
   return traits[0] === TRAITS.serves("*") && cluster.pools.has(traits[0]) ? undefined : traits;
 }
 
 /** A node must have one trait from each of these lists. */
-function fixedRequirements({ app, record: { resources, terms } }: Ask): string[][] {
-  const { labels, nodes } = terms.placement ?? {};
+function fixedRequirements({ ask: { app, record }, need, update }: Bid): string[][] {
+  if (update !== undefined) return [[TRAITS.named(update.node.record.name)]];
+  const { labels, nodes } = record.terms.placement ?? {};
   const requirements = [[TRAITS.serves("*"), TRAITS.serves(app.record.tenant)]];
   if (nodes?.length) requirements.push([...new Set(nodes)].map(TRAITS.named));
   for (const [key, value] of Object.entries(labels ?? {})) requirements.push([TRAITS.labelled(key, value)]);
-  for (const extra in resources.extra) requirements.push([TRAITS.has(extra)]);
+  for (const extra in need.extra) requirements.push([TRAITS.has(extra)]);
   return requirements;
 }
 

@@ -1,8 +1,10 @@
 /** The index that placement searches: for each trait, the nodes that have it, tightest first. */
-import { LIMITS } from "../../protocol/limits.ts";
-import { extraAmount, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { extraAmount, NOTHING, type Resources } from "../../protocol/resources.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import { FitTree, type Vector } from "../structures/fit-tree.ts";
-import type { Ask, Cluster, Node, Pool } from "./state.ts";
+import { EXECUTIONS } from "./account.ts";
+import { isReady, roomOn } from "./room.ts";
+import type { Ask, Bid, Cluster, Node, Pool } from "./state.ts";
 
 export const TRAITS = {
   serves: (tenant: string): string => `tenant ${tenant}`,
@@ -13,20 +15,6 @@ export const TRAITS = {
 
 /** Tags are bits of a small integer. Traits past this many share bits, which costs time but never a grant. */
 const TAG_BITS = 30;
-
-/** Free room is worked out each time, never kept as a second counter that could drift from the first. */
-export function roomOn({ record, guaranteed, held }: Node): Resources {
-  const room = subtract(record.capacity, guaranteed);
-  return held === NOTHING ? room : subtract(room, held);
-}
-
-export function isReady({ record }: Node): boolean {
-  return record.state === "ready" && !record.hasStrays;
-}
-
-export function isCrowded({ containers, holds }: Node): boolean {
-  return containers.size + holds.size >= LIMITS.containersPerNode;
-}
 
 export function joinPools(cluster: Cluster, node: Node): void {
   const { name, tenants, labels, capacity } = node.record;
@@ -45,101 +33,126 @@ export function joinPools(cluster: Cluster, node: Node): void {
 }
 
 function newPool(cluster: Cluster, trait: string, extra: string | undefined): Pool {
-  const pool = { trait, extra, members: new Set<Node>(), byRoom: undefined };
+  const pool = { trait, extra, members: new Set<Node>(), byRoom: { guaranteed: undefined, opportunistic: undefined } };
   cluster.pools.set(trait, pool);
-  for (const [ask, missing] of cluster.dormant) if (missing.includes(trait)) unblock(cluster, ask);
+  for (const [bid, missing] of cluster.dormant) if (missing.includes(trait)) unblock(cluster, bid);
   return pool;
 }
 
 export function leavePools(cluster: Cluster, node: Node): void {
   for (const pool of node.pools) {
     pool.members.delete(node);
-    pool.byRoom?.delete(node);
+    for (const execution of EXECUTIONS) pool.byRoom[execution]?.delete(node);
     if (pool.members.size === 0) cluster.pools.delete(pool.trait);
   }
   node.pools = [];
   cluster.staleNodes.delete(node);
-  cluster.opened.delete(node);
+  for (const execution of EXECUTIONS) cluster.opened[execution].delete(node);
 }
 
-/** The node may have gained room, so blocked asks get another look at it. */
+/** The node may have gained room, so blocked bids get another look at it. */
 export function markOpened(cluster: Cluster, node: Node): void {
   cluster.staleNodes.add(node);
-  if (!cluster.opened.has(node)) file(cluster.opened, node, openedTags(cluster, node));
+  for (const execution of EXECUTIONS) {
+    if (cluster.blockedCounts[execution] > 0 && !cluster.opened[execution].has(node))
+      fileAsOpened(cluster, node, execution);
+  }
 }
 
-/** No node has room for the ask. It can only get some from one that has any of these traits, or from any at all. */
-export function block(cluster: Cluster, ask: Ask, traits: string[] | undefined): void {
+/** No node has room for the bid. It can only get some from one that has any of these traits, or from any at all. */
+export function block(cluster: Cluster, bid: Bid, traits: string[] | undefined): void {
   const { pools, traitTags, dormant } = cluster;
   const { known = [], missing } = Object.groupBy(traits ?? [], (trait) => (pools.has(trait) ? "known" : "missing"));
   for (const trait of known) if (!traitTags.has(trait)) traitTags.set(trait, 1 << (traitTags.size % TAG_BITS));
-  if (missing !== undefined) dormant.set(ask, missing);
-  if (ask.record.sameValue !== undefined) cluster.settled.add(ask);
-  ask.blocked =
+  if (missing !== undefined) dormant.set(bid, missing);
+  if (bid.ask.record.terms.placement?.same !== undefined) cluster.settled.add(bid);
+  bid.blocked =
     traits === undefined ? "anywhere" : known.reduce((tags, trait) => tags | (traitTags.get(trait) ?? 0), 0);
-  cluster.staleAsks.add(ask);
+  cluster.blockedCounts[bid.execution] += 1;
+  cluster.staleBids.add(bid);
 }
 
-/** Something other than room has changed for the ask, so any node might take it now. */
-export function unblock(cluster: Cluster, ask: Ask): void {
-  if (ask.blocked === undefined) return;
-  ask.blocked = undefined;
-  cluster.dormant.delete(ask);
-  cluster.settled.delete(ask);
-  cluster.staleAsks.add(ask);
+/** Something other than room has changed for the bid, so any node might take it now. */
+export function unblock(cluster: Cluster, bid: Bid): void {
+  if (bid.blocked === undefined) return;
+  bid.blocked = undefined;
+  cluster.blockedCounts[bid.execution] -= 1;
+  cluster.dormant.delete(bid);
+  cluster.settled.delete(bid);
+  cluster.staleBids.add(bid);
   cluster.isRoundOver = true;
+}
+
+export function unblockAsk(cluster: Cluster, { bids }: Ask): void {
+  for (const bid of bids) unblock(cluster, bid);
 }
 
 /** Brings the index up to date. A report that frees thirty containers moves its node once. */
 export function refreshPools(cluster: Cluster): void {
   const { staleNodes, opened } = cluster;
+  if (staleNodes.size === 0) return;
   for (const node of staleNodes) {
-    for (const pool of node.pools) if (pool.byRoom !== undefined) fileInPool(pool, pool.byRoom, node);
-    if (opened.has(node)) file(opened, node, openedTags(cluster, node));
+    for (const execution of EXECUTIONS) {
+      for (const pool of node.pools) fileInPool(pool, node, execution);
+      if (opened[execution].has(node)) fileAsOpened(cluster, node, execution);
+    }
   }
   staleNodes.clear();
 }
 
-export function byRoom(pool: Pool): FitTree<Node> {
-  if (pool.byRoom === undefined) {
-    pool.byRoom = new FitTree();
-    for (const node of pool.members) fileInPool(pool, pool.byRoom, node);
-  }
-  return pool.byRoom;
+export function byRoom(pool: Pool, execution: Execution): FitTree<Node> {
+  if (pool.byRoom[execution] !== undefined) return pool.byRoom[execution];
+  const tree = new FitTree<Node>();
+  pool.byRoom[execution] = tree;
+  for (const node of pool.members) fileInPool(pool, node, execution);
+  return tree;
 }
 
+/**
+ * A node's size in a pool is two triples of CPU, memory and GPUs, negated and starting at these positions: its room,
+ * and the part of that which can be had without displacing opportunistic work.
+ */
+export const ROOMS = { any: 0, undisturbed: 3 } as const;
+
 /** Whether a node's size in a pool, or the least size of several, leaves room for this much. */
-export function hasRoomFor(size: Vector, { cpuMillis, memoryMiB, gpus }: Resources): boolean {
-  return -(size[0] as number) >= cpuMillis && -(size[1] as number) >= memoryMiB && -(size[2] as number) >= gpus;
+export function hasRoomFor(size: Vector, at: number, { cpuMillis, memoryMiB, gpus }: Resources): boolean {
+  return (
+    -(size[at] as number) >= cpuMillis && -(size[at + 1] as number) >= memoryMiB && -(size[at + 2] as number) >= gpus
+  );
 }
 
 /** Best fit is the least room that is enough. Nodes with GPUs or extra resources come last, to keep those usable. */
-export function tightness(node: Node, { cpuMillis, memoryMiB, gpus } = roomOn(node)): Vector {
-  const { capacity, serial } = node.record;
+export function tightness({ record: { capacity, serial } }: Node, { cpuMillis, memoryMiB, gpus }: Resources): Vector {
   const scarcity = (capacity.gpus > 0 ? 2 : 0) + (capacity.extra === undefined ? 0 : 1);
   return [scarcity, gpus, cpuMillis, memoryMiB, serial];
 }
 
-function offers({ extra }: Pool, node: Node): boolean {
-  return extra === undefined || extraAmount(roomOn(node), extra) > 0;
+function offers({ extra }: Pool, node: Node, execution: Execution): boolean {
+  return extra === undefined || extraAmount(roomOn(node, execution), extra) > 0;
 }
 
-function openedTags({ traitTags }: Cluster, node: Node): number {
-  if (traitTags.size === 0) return 0;
-  return node.pools.reduce((tags, pool) => (offers(pool, node) ? tags | (traitTags.get(pool.trait) ?? 0) : tags), 0);
+function fileAsOpened({ opened, traitTags }: Cluster, node: Node, execution: Execution): void {
+  let tags = 0;
+  if (traitTags.size > 0)
+    for (const pool of node.pools) if (offers(pool, node, execution)) tags |= traitTags.get(pool.trait) ?? 0;
+  file(opened[execution], node, execution, tags);
 }
 
-function fileInPool(pool: Pool, tree: FitTree<Node>, node: Node): void {
-  if (offers(pool, node)) file(tree, node, 0);
+function fileInPool(pool: Pool, node: Node, execution: Execution): void {
+  const tree = pool.byRoom[execution];
+  if (tree === undefined) return;
+  if (offers(pool, node, execution)) file(tree, node, execution, 0);
   else tree.delete(node);
 }
 
-function file(tree: FitTree<Node>, node: Node, tags: number): void {
-  if (!isReady(node) || isCrowded(node)) {
+function file(tree: FitTree<Node>, node: Node, execution: Execution, tags: number): void {
+  if (!isReady(node)) {
     tree.delete(node);
     return;
   }
-  const room = roomOn(node);
-  const size = [0 - Math.max(room.cpuMillis, 0), 0 - Math.max(room.memoryMiB, 0), 0 - Math.max(room.gpus, 0)];
+  const room = roomOn(node, execution);
+  const calm = node.opportunistic === NOTHING ? room : roomOn(node, "opportunistic");
+  const negated = (amount: number): number => 0 - Math.max(amount, 0);
+  const size = [room.cpuMillis, room.memoryMiB, room.gpus, calm.cpuMillis, calm.memoryMiB, calm.gpus].map(negated);
   tree.set(node, tightness(node, room), size, tags);
 }

@@ -1,5 +1,5 @@
 /** The tree of tenants and queues that a configuration describes, and how names find their way in it. */
-import { dimensionsOf } from "../../protocol/dimensions.ts";
+import { dimensionsOf, overlay } from "../../protocol/dimensions.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import { minOf } from "../../protocol/promises.ts";
 import { NOTHING } from "../../protocol/resources.ts";
@@ -13,7 +13,7 @@ import type { Queue } from "./state.ts";
 /** The tenant that every cluster has, and the queue that work goes to when it names none. */
 export const DEFAULT = "default";
 
-const PLAIN: QueueConfig = { weight: 1, min: {}, max: {}, queues: {} };
+const PLAIN: QueueConfig = { weight: 1, min: {}, max: {}, opportunisticMax: {}, queues: {} };
 
 export function buildQueues({ tenants, policy }: Config): Queue {
   let serial = 0;
@@ -29,11 +29,14 @@ export function buildQueues({ tenants, policy }: Config): Queue {
       children: new Map(),
       weight: config.weight,
       min: parent === undefined ? [] : minOf(config).filter(({ amount }) => amount > 0),
-      max: dimensionsOf(config.max),
+      max: {
+        guaranteed: dimensionsOf(config.max),
+        opportunistic: overlay(dimensionsOf(config.max), dimensionsOf(config.opportunisticMax)),
+      },
       order: config.order ?? parent?.order ?? "fair",
       preemptionGraceMs: config.preemptionGrace ?? parent?.preemptionGraceMs ?? policy.preemptionGrace,
       apps: new Set(),
-      line: new FitTree(),
+      lines: { guaranteed: new FitTree(), opportunistic: new FitTree() },
       wants: NOTHING,
       activeWeight: 0,
       isActive: false,

@@ -1,15 +1,16 @@
 /** A queue that is under its due, and that a pass left waiting, takes capacity back from siblings that are over theirs. */
-import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { awaitsMaster, mastersLimit } from "./admission.ts";
+import { awaitsMaster, isAtContainerLimit, isMasters, mastersLimit } from "./admission.ts";
+import { wantedBy } from "./bids.ts";
 import { Claim } from "./claim.ts";
 import { beginSpell } from "./claimants.ts";
 import { settleSameValue } from "./containers.ts";
-import { endStarvation, standingsOf, watchStarvation } from "./grounds.ts";
+import { endStarvation, type Standing, standingsOf, watchStarvation } from "./grounds.ts";
 import { placeHold, useToCome } from "./holds.ts";
-import { wantedNow } from "./line.ts";
+import { bidsInLine } from "./line.ts";
 import { giveNotice } from "./notices.ts";
-import type { App, Ask, Cluster, Queue } from "./state.ts";
+import type { Ground } from "./records.ts";
+import type { Bid, Cluster, Queue } from "./state.ts";
 
 /** Containers looked at in one step. The rest follows on an alarm. */
 const LOOKS_PER_STEP = 100_000;
@@ -24,8 +25,8 @@ export function reclaim(cluster: Cluster): void {
       return;
     }
     cluster.claimants.delete(leaf);
-    if (leaf.line.size > 0) cluster.laterClaimants.add(leaf);
-    else for (const { path, line } of levels) if (line.size === 0) endStarvation(cluster, path);
+    if (leaf.lines.guaranteed.size > 0) cluster.laterClaimants.add(leaf);
+    else for (const { path, lines } of levels) if (lines.guaranteed.size === 0) endStarvation(cluster, path);
   }
 }
 
@@ -33,50 +34,55 @@ export function reclaim(cluster: Cluster): void {
 function reclaimFor(cluster: Cluster, leaf: Queue, mostLooks: number): boolean {
   const isHopeful = (queue: Queue): boolean =>
     cluster.starvedSince.has(queue.path) || queue.min.some(({ of, amount }) => of(useToCome(queue)) < amount);
-  /** What found no victims: equal asks need not be tried. */
-  const thwarted = new Set<string>();
-  for (const ask of leaf.lineage.some(isHopeful) ? asksInLine(leaf) : []) {
-    const { resources, terms } = ask.record;
-    const shape =
-      ask.tallies === undefined && ask.app.referrers === undefined
-        ? JSON.stringify([resources, terms.placement])
-        : undefined;
-    if (ask.thwartedIn === cluster.spell.serial || (shape !== undefined && thwarted.has(shape))) continue;
-    const claim = new Claim(cluster, ask);
-    while (wantsHold(cluster, ask)) {
-      if (cluster.spell.looks > mostLooks) return false;
-      const standings = standingsOf(cluster, leaf, resources);
-      if (standings.length === 0) break;
-      const plan = claim.plan(standings);
-      if (plan === undefined) {
-        ask.thwartedIn = cluster.spell.serial;
-        if (shape !== undefined && ask.tallies === undefined) thwarted.add(shape);
-        break;
-      }
-      for (const victim of plan.victims) giveNotice(cluster, victim, plan.shortfall);
-      const used =
-        plan.victims.length === 0 ? standings.slice(0, 1) : new Set(plan.victims.map(({ standing }) => standing));
-      settleSameValue(cluster, ask, plan.node);
-      placeHold(
-        cluster,
-        ask,
-        plan.node,
-        Array.from(used, ({ queue, basis }) => ({ queue: queue.path, basis })),
-      );
-    }
+  /** What found no victims: equal bids need not be tried. */
+  const thwarted = new Set<string | undefined>();
+  for (const bid of leaf.lineage.some(isHopeful) ? bidsInLine(leaf, "guaranteed") : []) {
+    if (bid.thwartedIn === cluster.spell.serial || thwarted.has(shapeOf(bid))) continue;
+    if (!claimFor(cluster, bid, mostLooks)) return false;
+    if (bid.thwartedIn === cluster.spell.serial) thwarted.add(shapeOf(bid)).delete(undefined);
   }
   return true;
 }
 
-function wantsHold(cluster: Cluster, ask: Ask): boolean {
-  const { app, record, holds } = ask;
-  if ((holds?.size ?? 0) >= wantedNow(ask) || cluster.containers.size >= LIMITS.liveContainers) return false;
-  return record.name === MASTER_ASK
-    ? mastersLimit(cluster, app.queue, record.resources) === undefined
-    : !awaitsMaster(app);
+/** False if it ran out of looks. */
+function claimFor(cluster: Cluster, bid: Bid, mostLooks: number): boolean {
+  const { ask, need, update } = bid;
+  const claim = new Claim(cluster, bid);
+  while (wantsHold(cluster, bid)) {
+    if (cluster.spell.looks > mostLooks) return false;
+    const standings = standingsOf(cluster, ask.app.queue, need);
+    if (standings.length === 0) break;
+    const plan = claim.plan(standings);
+    if (plan === undefined) {
+      bid.thwartedIn = cluster.spell.serial;
+      break;
+    }
+    for (const { container, standing } of plan.victims)
+      giveNotice(cluster, container, plan.shortfall, groundOf(standing));
+    const used =
+      plan.victims.length === 0 ? standings.slice(0, 1) : new Set(plan.victims.map(({ standing }) => standing));
+    if (update === undefined) settleSameValue(cluster, ask, plan.node);
+    placeHold(cluster, bid, plan.node, Array.from(used, groundOf));
+  }
+  return true;
 }
 
-/** In the order in which they are served. */
-export function asksInLine(leaf: Queue): Ask[] {
-  return leaf.line.ordered().flatMap((app) => (app as App).line.ordered());
+function groundOf({ queue, basis }: Standing): Ground {
+  return { queue: queue.path, basis };
+}
+
+/** Nothing for a bid whose chances depend on where its application's other containers are. */
+function shapeOf({ ask, need, update }: Bid): string | undefined {
+  const { placement } = ask.record.terms;
+  const isRelated = placement?.spread !== undefined || placement?.same !== undefined || ask.app.referrers !== undefined;
+  return isRelated ? undefined : JSON.stringify([need, placement, update?.node.record.name]);
+}
+
+function wantsHold(cluster: Cluster, bid: Bid): boolean {
+  if ((bid.holds?.size ?? 0) >= wantedBy(bid) || isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers))
+    return false;
+  // Nobody is evicted for an update that will have given up before they have gone.
+  const expiresAt = cluster.containers.get(bid.update?.container ?? 0)?.waiting?.expiresAt ?? Infinity;
+  if (expiresAt < cluster.now + cluster.config.policy.preemptionGrace) return false;
+  return isMasters(bid) ? mastersLimit(cluster, bid.ask.app.queue, bid.need) === undefined : !awaitsMaster(bid);
 }

@@ -6,11 +6,13 @@ import type { Resources } from "../../protocol/resources.ts";
 import type { Eviction } from "../../protocol/schemas/agent.ts";
 import type { App, AppState } from "../../protocol/schemas/apps.ts";
 import type { AskRequest } from "../../protocol/schemas/asks.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { ContainerState, Outcome, OutcomeReason } from "../../protocol/schemas/containers.ts";
 import type { Event } from "../../protocol/schemas/events.ts";
 import type { NodeState, Tenants } from "../../protocol/schemas/nodes.ts";
 import type { Token } from "../../protocol/schemas/tokens.ts";
+import type { Update, UpdateCause } from "../../protocol/schemas/updates.ts";
 
 export interface Settings {
   name: string;
@@ -34,6 +36,7 @@ export interface Serials {
   hold: number;
   launch: number;
   node: number;
+  update: number;
 }
 
 export interface NodeRecord {
@@ -128,6 +131,8 @@ export interface Ground {
 export interface HoldRecord {
   readonly id: number;
   readonly ask: number;
+  /** Present if the room is for this container's waiting update. */
+  readonly container?: number;
   readonly node: string;
   readonly resources: Resources;
   /** It lapses if one of these does. A master's hold on its own former room has none. */
@@ -136,7 +141,25 @@ export interface HoldRecord {
 
 /** A container's warning that it will be evicted. */
 export interface Notice extends Eviction {
-  readonly ground: Ground;
+  /** Absent for opportunistic work that has to make way. */
+  readonly ground?: Ground;
+}
+
+/** An update as it was asked for. What it leaves out is taken from the container when its turn comes. */
+export interface WaitingUpdate {
+  readonly id: number;
+  readonly ref?: string;
+  readonly cause: UpdateCause;
+  readonly resources?: Partial<Resources>;
+  readonly execution?: Execution;
+  readonly expiresAt?: number;
+}
+
+/** An update that has its room, and that the node has yet to answer. */
+export interface SentUpdate extends Update {
+  readonly cause: UpdateCause;
+  /** The container is ending, and the update was announced as cancelled. The node may have applied it, so it is still charged. */
+  readonly isDropped?: true;
 }
 
 export interface TokenRecord extends Token {
@@ -183,7 +206,14 @@ export interface Container {
   readonly host: Host;
   readonly state: ContainerState;
   readonly resources: Resources;
+  readonly execution: Execution;
   readonly version: number;
+  readonly waiting: WaitingUpdate | undefined;
+  readonly sent: SentUpdate | undefined;
+  /** Of the latest update that had one. */
+  readonly ref: string | undefined;
+  /** Room that it was granted and that opportunistic work has yet to leave. Until then its sent update, or else its launch, is kept from the node. */
+  readonly withheld: Resources | undefined;
   /** Of this index, before this container. */
   readonly failures: number;
   readonly portNames: string[] | undefined;
@@ -204,6 +234,9 @@ type Unstamped<E> = E extends unknown ? Omit<E, "cursor" | "at" | "container"> :
 /** What an event says, apart from when it happened and to which container. */
 export type Happening = Unstamped<Event>;
 
+/** Why an item of an `allocate` call could not be done. */
+export type Rejection = Pick<Extract<Happening, { type: "request.rejected" }>, "code" | "message">;
+
 /** An event's cursor is its place among its application's events. */
 export interface EventRecord {
   readonly at: number;
@@ -220,7 +253,7 @@ export interface Snapshot {
 
 export function emptySnapshot(): Snapshot {
   return {
-    serials: { generation: 0, app: 0, ask: 0, container: 0, hold: 0, launch: 0, node: 0 },
+    serials: { generation: 0, app: 0, ask: 0, container: 0, hold: 0, launch: 0, node: 0, update: 0 },
     records: {
       settings: new Map(),
       node: new Map(),

@@ -2,10 +2,11 @@
 import { containerSerial } from "../../protocol/ids.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import type { Liveness, Report } from "../node/messages.ts";
-import { confirm } from "./containers.ts";
+import { confirmStart, finish } from "./containers.ts";
 import { changeNode, loseNode, machineFields, removeNode, setNodeState, watchNode } from "./nodes.ts";
 import type { Container } from "./records.ts";
-import type { Cluster, Node } from "./state.ts";
+import { type Cluster, isDelivered, type Node } from "./state.ts";
+import { onUpdateAnswer } from "./updates.ts";
 import { resendLaunches } from "./wanted.ts";
 
 export function onReport(cluster: Cluster, node: Node, report: Report): void {
@@ -14,7 +15,9 @@ export function onReport(cluster: Cluster, node: Node, report: Report): void {
   onLiveness(cluster, node, report);
   for (const status of report.containers ?? []) {
     const container = launchedOn(cluster, node, status.id);
-    if (container !== undefined) confirm(cluster, container, status);
+    if (container === undefined) continue;
+    const current = onUpdateAnswer(cluster, confirmStart(cluster, container, status), status.update);
+    if (status.outcome !== undefined) finish(cluster, current, status.outcome, status.finishedAt ?? cluster.now);
   }
   if (report.machine !== undefined && isCurrent) changeNode(cluster, node, machineFields(record.name, report.machine));
   if (report.holding !== undefined && isCurrent) {
@@ -49,7 +52,7 @@ export function onDismissed(cluster: Cluster, id: string): void {
 /** Only a container whose launch was sent to this very node is the node's to speak for. */
 export function launchedOn(cluster: Cluster, node: Node, id: string): Container | undefined {
   const container = cluster.containers.get(containerSerial(id));
-  return container?.host.id === node.record.id && container.launch !== undefined ? container : undefined;
+  return container?.host.id === node.record.id && isDelivered(container) ? container : undefined;
 }
 
 function onLiveness(cluster: Cluster, node: Node, { epoch, alive }: Liveness): void {

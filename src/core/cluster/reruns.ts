@@ -1,7 +1,7 @@
 /** What becomes of an ask's index when its container ends: it is done, it has failed, or it runs again. */
 import { isBlameless, succeeded } from "../../protocol/outcomes.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
-import { refile } from "./line.ts";
+import { refile } from "./bids.ts";
 import type { Container, Rerun } from "./records.ts";
 import { type Ask, type Cluster, isConcluded } from "./state.ts";
 

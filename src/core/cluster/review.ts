@@ -1,16 +1,17 @@
 /** Looks after holds: drops those that have lost their point, and grants those whose room has come free. */
-import { MASTER_ASK } from "../../protocol/ids.ts";
+
 import { LIMITS } from "../../protocol/limits.ts";
-import { add, fits, subtract } from "../../protocol/resources.ts";
-import { awaitsMaster } from "./admission.ts";
+import { add, fits, type Resources, subtract } from "../../protocol/resources.ts";
+import { awaitsMaster, isAtContainerLimit } from "./admission.ts";
+import { wantedBy } from "./bids.ts";
 import { wakeClaimant } from "./claimants.ts";
 import { ruleAgainst } from "./filters.ts";
 import { stillStands } from "./grounds.ts";
 import { dropHold, roomToCome, useToCome } from "./holds.ts";
-import { refile, refreshLines, wantedNow } from "./line.ts";
-import { award } from "./pass.ts";
-import { isReady } from "./pools.ts";
-import { type Cluster, type Hold, type Node, nodeOf, present } from "./state.ts";
+import { refreshLines } from "./line.ts";
+import { afterAwards, award } from "./pass.ts";
+import { isReady } from "./room.ts";
+import { type Bid, type Cluster, type Hold, type Node, nodeOf, present, type Queue } from "./state.ts";
 
 /** The nodes whose holds or notices may be affected by what has changed. */
 export function takeReviews(cluster: Cluster): Set<Node> {
@@ -32,42 +33,43 @@ export function reviewHolds(cluster: Cluster, nodes: Iterable<Node>): void {
   for (const hold of holds.toReversed()) {
     if (!cluster.holds.has(hold) || hasPoint(cluster, hold)) continue;
     dropHold(cluster, hold);
-    wakeClaimant(cluster, hold.ask);
+    wakeClaimant(cluster, hold.bid);
   }
   for (const hold of holds) if (cluster.holds.has(hold) && isRipe(cluster, hold)) redeem(cluster, hold);
 }
 
 /** It is still deserved, and those with a notice will free enough for it. */
-function hasPoint(cluster: Cluster, { record: { resources, grounds }, ask, node }: Hold): boolean {
+function hasPoint(cluster: Cluster, { record: { resources, grounds }, bid, node }: Hold): boolean {
   return (
     isReady(node) &&
-    (ask.record.name === MASTER_ASK || !awaitsMaster(ask.app)) &&
+    !awaitsMaster(bid) &&
     fits(resources, add(roomToCome(node), resources)) &&
     grounds.every((ground) => stillStands(cluster, ground, resources)) &&
-    ask.app.queue.lineage.every((queue) =>
-      queue.max.every(({ of, amount }) => of(resources) === 0 || of(useToCome(queue)) <= amount),
-    )
+    isUnderMax(bid, useToCome)
   );
 }
 
 /** Other holds do not count here: each is covered by room to come, so it does not matter which is granted first. */
-function isRipe(cluster: Cluster, { record: { resources }, ask, node }: Hold): boolean {
+function isRipe(cluster: Cluster, { record: { resources }, bid, node }: Hold): boolean {
   return (
-    wantedNow(ask) > 0 &&
-    cluster.containers.size < LIMITS.liveContainers &&
+    wantedBy(bid) > 0 &&
+    !isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers) &&
     fits(resources, subtract(node.record.capacity, node.guaranteed)) &&
-    ask.app.queue.lineage.every(({ max, guaranteed }) =>
-      max.every(({ of, amount }) => of(resources) === 0 || of(guaranteed) + of(resources) <= amount),
-    )
+    isUnderMax(bid, ({ guaranteed }) => add(guaranteed, resources))
+  );
+}
+
+function isUnderMax({ ask, need }: Bid, useOf: (queue: Queue) => Resources): boolean {
+  return ask.app.queue.lineage.every((queue) =>
+    queue.max.guaranteed.every(({ of, amount }) => of(need) === 0 || of(useOf(queue)) <= amount),
   );
 }
 
 function redeem(cluster: Cluster, hold: Hold): void {
-  const { ask, node } = hold;
+  const { bid, node } = hold;
   dropHold(cluster, hold);
   // What it was to be `near` may have gone meanwhile.
-  if (ruleAgainst(cluster, node, ask) === undefined) award(cluster, ask, node);
-  else wakeClaimant(cluster, ask);
-  cluster.changes.put("ask", ask.record.id, ask.record);
-  refile(cluster, ask);
+  if (ruleAgainst(cluster, node, bid) === undefined) award(cluster, bid, node);
+  else wakeClaimant(cluster, bid);
+  afterAwards(cluster, bid);
 }

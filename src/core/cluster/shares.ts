@@ -4,6 +4,7 @@
  */
 import { dominantShare } from "../../protocol/dimensions.ts";
 import type { Resources } from "../../protocol/resources.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Vector } from "../structures/fit-tree.ts";
 import type { Ground } from "./records.ts";
 import type { App, Cluster, Queue } from "./state.ts";
@@ -16,16 +17,18 @@ export function shareOf({ scale }: Cluster, used: Resources): number {
 }
 
 /** Among siblings: those under their `min` first, the furthest under ahead, and then the lowest weighted share. */
-export function rankOfQueue(cluster: Cluster, { min, wants, guaranteed, weight, serial }: Queue): Vector {
-  // A `min` in GPUs must not put a queue first for work that needs none.
+export function rankOfQueue(cluster: Cluster, queue: Queue, execution: Execution): Vector {
+  const { min, wants, weight, serial, [execution]: used } = queue;
+  // Opportunistic work does not count towards `min`, and a `min` in GPUs does not put a queue first for work that needs none.
   let filled = -1;
-  for (const { of, amount } of min) if (of(wants) > 0) filled = Math.max(filled, of(guaranteed) / amount);
-  return filled >= 0 && filled < 1 ? [0, filled, serial] : [1, shareOf(cluster, guaranteed) / weight, serial];
+  if (execution === "guaranteed")
+    for (const { of, amount } of min) if (of(wants) > 0) filled = Math.max(filled, of(used) / amount);
+  return filled >= 0 && filled < 1 ? [0, filled, serial] : [1, shareOf(cluster, used) / weight, serial];
 }
 
 /** Within a leaf: priority, then the queue's order. */
-export function rankOfApp(cluster: Cluster, { record, queue, guaranteed }: App): Vector {
-  return [0 - record.priority, queue.order === "fair" ? shareOf(cluster, guaranteed) : 0, record.id];
+export function rankOfApp(cluster: Cluster, app: App, execution: Execution): Vector {
+  return [0 - app.record.priority, app.queue.order === "fair" ? shareOf(cluster, app[execution]) : 0, app.record.id];
 }
 
 /** The part of the cluster that its weight is worth among the queues that have work, as if it had some too. */
@@ -48,5 +51,5 @@ export function isWithin(
 }
 
 export function isStarved(cluster: Cluster, queue: Queue): boolean {
-  return queue.line.size > 0 && shareOf(cluster, queue.guaranteed) < fairShare(queue) / 2 - ROUNDING;
+  return queue.lines.guaranteed.size > 0 && shareOf(cluster, queue.guaranteed) < fairShare(queue) / 2 - ROUNDING;
 }

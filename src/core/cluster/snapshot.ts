@@ -2,17 +2,19 @@
 import { trackApp } from "./apps.ts";
 import { trackAsk } from "./asks.ts";
 import { heartbeatSlackMs } from "./attempts.ts";
+import { refile } from "./bids.ts";
 import type { Write } from "./changes.ts";
 import { leafOf, watchAll } from "./configure.ts";
 import { trackContainer } from "./containers.ts";
 import { chargeHold } from "./ledger.ts";
-import { refile, refreshLines } from "./line.ts";
+import { refreshLines } from "./line.ts";
 import { trackNode } from "./nodes.ts";
 import { watchNotice } from "./notices.ts";
 import { DEFAULT } from "./queue-tree.ts";
 import type { Settings, Snapshot } from "./records.ts";
 import { rerunKey, rerunsOf, trackRerun } from "./reruns.ts";
 import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
+import { trackUpdate } from "./updates.ts";
 import { watchAudit } from "./wanted.ts";
 
 export function restore({ serials, records, containers }: Snapshot, now: number): Cluster {
@@ -35,10 +37,13 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
   for (const container of [...containers.values()].sort((a, b) => a.id - b.id)) {
     trackContainer(cluster, askOf(cluster, container), nodeOf(cluster, container), container);
     watchNotice(cluster, container);
+    trackUpdate(cluster, container);
   }
   for (const rerun of records.rerun.values()) trackRerun(cluster, present(asks.get(rerun.ask)), rerun);
   for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id)) {
-    chargeHold(cluster, { record, ask: present(asks.get(record.ask)), node: present(cluster.nodes.get(record.node)) });
+    const bid =
+      record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container);
+    chargeHold(cluster, { record, bid: present(bid), node: present(cluster.nodes.get(record.node)) });
   }
   for (const { queue, since } of records.starvation.values()) cluster.starvedSince.set(queue, since);
   cluster.reviewsAll = true;

@@ -1,6 +1,7 @@
 /** A cluster in memory: its records, with the totals and indexes that are worked out from them. */
 import type { Dimension } from "../../protocol/dimensions.ts";
 import { NOTHING, type Resources } from "../../protocol/resources.ts";
+import type { Execution } from "../../protocol/schemas/common.ts";
 import { Config } from "../../protocol/schemas/config.ts";
 import type { NodeState } from "../../protocol/schemas/nodes.ts";
 import type { Order } from "../../protocol/schemas/queues.ts";
@@ -24,10 +25,13 @@ import type {
   TokenRecord,
 } from "./records.ts";
 
+export type PerExecution<T> = Record<Execution, T>;
+
 export interface Node extends Account {
   readonly record: NodeRecord;
   host: Host;
   readonly containers: Set<number>;
+  opportunisticCount: number;
   /** Containers whose launch has to go with the next wanted set. */
   readonly unsent: Set<number>;
   /** Oldest first. */
@@ -44,8 +48,8 @@ export interface Pool {
   /** The extra resource that the trait stands for, if any. Only members with some of it free are worth searching. */
   readonly extra: string | undefined;
   readonly members: Set<Node>;
-  /** The members that take work, tightest first. Made when a search first needs it. */
-  byRoom: FitTree<Node> | undefined;
+  /** The members that take work, tightest first. Each is made when a search first needs it. */
+  readonly byRoom: PerExecution<FitTree<Node> | undefined>;
 }
 
 export interface App extends Account {
@@ -55,8 +59,8 @@ export interface App extends Account {
   readonly containers: Set<number>;
   /** Asks that wait for, or have, a container. A job is over when there are none. */
   readonly openAsks: Set<Ask>;
-  /** Its asks that can take a container, in the order in which they are served. */
-  readonly line: FitTree<Ask>;
+  /** Its bids, in the order in which they are served. */
+  readonly lines: PerExecution<FitTree<Bid>>;
   /** By the name that their `near` or `apartFrom` gives. Made when an ask first has one. */
   referrers: Map<string, Set<Ask>> | undefined;
   /** Exact, unlike the record's: storing every heartbeat would cost a commit each. */
@@ -71,17 +75,31 @@ export interface Ask {
   live: number;
   /** By index. Made when an index is first owed another run. */
   reruns: Reruns | undefined;
-  /** Oldest first. Made with the first. */
-  holds: Set<Hold> | undefined;
+  /** One for each type of container that it takes. */
+  bids: readonly Bid[];
   /** Where its containers are, by `node` or a label's key. Each is made when a placement rule first needs it. */
   tallies: Map<string, Tally> | undefined;
+}
+
+/** A place in line: for an ask's next container of one type, or for what a waiting update needs on top. */
+export interface Bid {
+  readonly ask: Ask;
+  readonly execution: Execution;
+  /** What it needs on a node, and what it counts for against its queues' limits. They differ only for a demotion. */
+  readonly need: Resources;
+  readonly quota: Resources;
+  readonly update: { readonly id: number; readonly container: number; readonly node: Node } | undefined;
+  /** Its ask has changed, or its update has ended. */
+  isWithdrawn: boolean;
   /**
    * Set if no node could take it when it was last tried, so that only room that has opened since can help it: on any
    * node, or only on one that has one of these tags.
    */
   blocked: "anywhere" | number | undefined;
-  /** What it is counted for in its queues' `wants`. */
-  counted: Resources | undefined;
+  /** It is counted in its queues' `wants`. */
+  isCounted: boolean;
+  /** Oldest first. Made with the first. */
+  holds: Set<Hold> | undefined;
   /** The last spell of reclaiming in which no victims were found for it. */
   thwartedIn: number;
 }
@@ -99,7 +117,7 @@ export type Tally = Map<string, { live: number; held: number }>;
 
 export interface Hold {
   readonly record: HoldRecord;
-  readonly ask: Ask;
+  readonly bid: Bid;
   readonly node: Node;
 }
 
@@ -116,14 +134,14 @@ export interface Queue extends Account {
   readonly children: Map<string, Queue>;
   readonly weight: number;
   readonly min: readonly Dimension[];
-  readonly max: readonly Dimension[];
+  readonly max: PerExecution<readonly Dimension[]>;
   readonly order: Order;
   readonly preemptionGraceMs: number;
   /** Of a leaf. */
   readonly apps: Set<App>;
-  /** Its children, or a leaf's applications, that have asks in line, in the order in which they are served. */
-  readonly line: FitTree<Queue | App>;
-  /** For each dimension, how many of its asks in line need some. */
+  /** Its children, or a leaf's applications, that have bids, in the order in which they are served. */
+  readonly lines: PerExecution<FitTree<Queue | App>>;
+  /** For each dimension, how many of its guaranteed bids need some. */
   wants: Resources;
   /** The weights of its children that have work. */
   activeWeight: number;
@@ -152,6 +170,9 @@ export class Cluster {
   readonly apps = new Map<number, App>();
   askCount = 0;
   readonly containers = new Map<number, Container>();
+  opportunisticCount = 0;
+  /** By container: the bids of updates that wait for room. */
+  readonly updateBids = new Map<number, Bid>();
   /** Oldest first. */
   readonly holds = new Set<Hold>();
   /** Containers that have a notice of eviction. */
@@ -163,16 +184,17 @@ export class Cluster {
 
   // The indexes of a pass. What changed is noted at once, and filed just before the next search.
   readonly pools = new Map<string, Pool>();
-  /** The bit that stands for a trait in the tags of blocked asks and opened nodes. */
+  /** The bit that stands for a trait in the tags of blocked bids and opened nodes. */
   readonly traitTags = new Map<string, number>();
-  /** Blocked asks that require traits which no node has. */
-  readonly dormant = new Map<Ask, string[]>();
-  /** Blocked asks that are tied to one value by `placement.same`. */
-  readonly settled = new Set<Ask>();
-  /** Nodes that gained room since the last whole pass. */
-  readonly opened = new FitTree<Node>();
+  /** Blocked bids that require traits which no node has. */
+  readonly dormant = new Map<Bid, string[]>();
+  /** Blocked bids that are tied to one value by `placement.same`. */
+  readonly settled = new Set<Bid>();
+  /** Nodes that gained room since the last whole pass. Kept only while some bid is blocked. */
+  readonly opened: PerExecution<FitTree<Node>> = { guaranteed: new FitTree(), opportunistic: new FitTree() };
+  readonly blockedCounts: PerExecution<number> = { guaranteed: 0, opportunistic: 0 };
   readonly staleNodes = new Set<Node>();
-  readonly staleAsks = new Set<Ask>();
+  readonly staleBids = new Set<Bid>();
   readonly staleApps = new Set<App>();
   /** The capacity that shares are measured against. It follows the real one in steps, since each reorders all lines. */
   scale = NOTHING;
@@ -180,6 +202,8 @@ export class Cluster {
   rounds = 0;
   /** Set when a refusal earlier in this pass may no longer hold. */
   isRoundOver = false;
+  /** Set when a refusal in the guaranteed line may no longer hold, which the pass may have left behind. */
+  owesPass = false;
   /** A pass, or the reclaiming after it, ran out of steps. */
   hasUnfinishedPass = false;
 
@@ -199,6 +223,8 @@ export class Cluster {
   readonly justFinished: Container[] = [];
   /** Applications that may be over. */
   readonly unsettled = new Set<App>();
+  /** Containers whose waiting update has run out of time. */
+  readonly dueUpdates = new Set<number>();
   /** Containers whose notice has run out. */
   readonly dueNotices = new Set<number>();
   /** Notices given in this step. One that turns out to be needless before the step ends is never announced. */
@@ -240,4 +266,9 @@ export function containersOf(cluster: Cluster, holder: Node | App): Container[] 
 
 export function isConcluded({ record }: App): boolean {
   return record.concludedAt !== undefined;
+}
+
+/** A machine may know of it, so only that machine, or its loss, can end it. */
+export function isDelivered({ launch, withheld, sent }: Container): boolean {
+  return launch !== undefined && (withheld === undefined || sent !== undefined);
 }

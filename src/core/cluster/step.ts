@@ -11,12 +11,14 @@ import { settleApp, stopJobOnFailure } from "./apps.ts";
 import { onMasterFinished } from "./attempts.ts";
 import { Changes } from "./changes.ts";
 import { watchSpell } from "./claimants.ts";
+import { makeWay } from "./displacement.ts";
 import { announceNotices, carryOutNotices, spareNeedless } from "./notices.ts";
 import { needsPass, runPass } from "./pass.ts";
 import { reclaim } from "./reclaim.ts";
 import { reviewHolds, takeReviews } from "./review.ts";
 import { noticeAbsence } from "./silence.ts";
 import { appOf, type Cluster, type Node } from "./state.ts";
+import { expireUpdates } from "./updates.ts";
 import { watchAudit } from "./wanted.ts";
 
 const TIMERS_PER_STEP = 1000;
@@ -37,10 +39,13 @@ export function settle(cluster: Cluster): void {
     const nodes = takeReviews(cluster);
     for (const node of nodes) reviewed.add(node);
     reviewHolds(cluster, nodes);
+    for (const node of nodes) makeWay(cluster, node);
     runPass(cluster);
     cluster.hasUnfinishedPass ||= turns === TURNS_PER_STEP;
     if (cluster.hasUnfinishedPass) break;
-    if (hasReviews(cluster)) continue;
+    // After the pass, so that an update which is for now or never has had its turn.
+    expireUpdates(cluster);
+    if (hasReviews(cluster) || needsPass(cluster)) continue;
     // Before anyone is spared: a hold that was dropped may be placed again on the room that they are to free.
     reclaim(cluster);
     if (cluster.hasUnfinishedPass) break;
@@ -63,7 +68,11 @@ function hasReviews({ reviews, reviewsAll }: Cluster): boolean {
 }
 
 function hasWork(cluster: Cluster): boolean {
-  return needsPass(cluster) || hasReviews(cluster) || cluster.claimants.size + cluster.dueNotices.size > 0;
+  return (
+    needsPass(cluster) ||
+    hasReviews(cluster) ||
+    cluster.claimants.size + cluster.dueNotices.size + cluster.dueUpdates.size > 0
+  );
 }
 
 /** What must be stored before anything is announced, if anything. */

@@ -1,5 +1,5 @@
 /** Where an ask's containers are, for the rules that place one container by where the others went. */
-import { unblock } from "./pools.ts";
+import { unblockAsk } from "./pools.ts";
 import { type App, type Ask, type Cluster, containersOf, type Node, nodeOf, type Tally } from "./state.ts";
 
 /** In `spread` and `same`, this stands for the node itself and not for a label. */
@@ -21,7 +21,8 @@ export function tallyOf(cluster: Cluster, ask: Ask, by: string): Tally {
     const containers =
       ask.live === 0 ? [] : containersOf(cluster, ask.app).filter((container) => container.ask === ask.record.name);
     for (const container of containers) count(tally, valueOn(nodeOf(cluster, container), by), "live", 1);
-    for (const { node } of ask.holds ?? []) count(tally, valueOn(node, by), "held", 1);
+    for (const { node } of ask.bids.flatMap(({ holds }) => [...(holds ?? [])]))
+      count(tally, valueOn(node, by), "held", 1);
   }
   return tally;
 }
@@ -29,8 +30,9 @@ export function tallyOf(cluster: Cluster, ask: Ask, by: string): Tally {
 /** A container or a hold of the ask has come or gone. That can make a node possible without giving it any room. */
 export function recount(cluster: Cluster, ask: Ask, node: Node, what: "live" | "held", sign: 1 | -1): void {
   for (const [by, tally] of ask.tallies ?? []) count(tally, valueOn(node, by), what, sign);
-  if (sign < 0 && ask.tallies !== undefined) unblock(cluster, ask);
-  if (sign > 0 && ask.app.referrers !== undefined) for (const referrer of referrersOf(ask)) unblock(cluster, referrer);
+  if (sign < 0 && ask.tallies !== undefined) unblockAsk(cluster, ask);
+  if (sign > 0 && ask.app.referrers !== undefined)
+    for (const referrer of referrersOf(ask)) unblockAsk(cluster, referrer);
 }
 
 /** The asks whose `near` or `apartFrom` names this one. */

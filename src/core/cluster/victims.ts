@@ -1,8 +1,9 @@
 /** Puts a cluster's containers to the eviction planner: which of them a claim may take, and what each would cost. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { add, type Resources, subtract } from "../../protocol/resources.ts";
+import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import { costOf, TIERS } from "../eviction/cost.ts";
 import { type Candidate, planEviction } from "../eviction/planner.ts";
+import { chargeOf } from "./account.ts";
 import { mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
 import type { Container } from "./records.ts";
 import { appOf, askOf, type Cluster, type Queue } from "./state.ts";
@@ -30,9 +31,11 @@ export function price(cluster: Cluster, containers: readonly Container[]): Price
     const ranMs = startedAt === undefined || stop !== undefined ? undefined : cluster.now - startedAt;
     const priorityGap = (highest.get(tenantOf(container)) ?? 0) - priorityOf(container);
     const cost = costOf({ resources, ranMs, priorityGap }, cluster.scale, cluster.config.policy.eviction);
+    const { guaranteed, opportunistic = NOTHING } = chargeOf(container);
+    if (guaranteed === undefined) return { container, frees: opportunistic, cost, tier: TIERS.opportunistic };
     return {
       container,
-      frees: resources,
+      frees: guaranteed,
       cost,
       tier: ask === MASTER_ASK && stop === undefined ? TIERS.master : TIERS.guaranteed,
     };
@@ -49,8 +52,14 @@ export function chooseVictims(
 ): Victim[] | undefined {
   const claims = new Map<Container, Pick<Victim, "standing" | "queues">>();
   for (const container of containers) {
-    if (container.notice !== undefined || taken.some((victim) => victim.container === container)) continue;
-    const claim = claimOn(cluster, standings, appOf(cluster, container).queue, container.resources);
+    const { guaranteed } = chargeOf(container);
+    if (
+      guaranteed === undefined ||
+      container.notice !== undefined ||
+      taken.some((victim) => victim.container === container)
+    )
+      continue;
+    const claim = claimOn(cluster, standings, appOf(cluster, container).queue, guaranteed);
     if (claim !== undefined) claims.set(container, claim);
   }
   const candidates = price(cluster, [...claims.keys()]).map(

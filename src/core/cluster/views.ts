@@ -9,12 +9,23 @@ import type { Container as ContainerView } from "../../protocol/schemas/containe
 import type { Event } from "../../protocol/schemas/events.ts";
 import type { Node as NodeView } from "../../protocol/schemas/nodes.ts";
 import type { Queue as QueueView } from "../../protocol/schemas/queues.ts";
-import { waiting } from "./line.ts";
+import type { PendingUpdate } from "../../protocol/schemas/updates.ts";
+import { waiting } from "./bids.ts";
 import type { Container, EventRecord } from "./records.ts";
 import { fairShare } from "./shares.ts";
 import { type App, type Ask, type Cluster, type Node, present, type Queue } from "./state.ts";
+import { targetOf } from "./targets.ts";
 
 export function containerView(container: Container): ContainerView {
+  const sent: PendingUpdate | undefined =
+    container.sent === undefined || container.sent.isDropped
+      ? undefined
+      : { ...targetOf(container, container.sent), state: "sent" };
+  const waitingUpdate: PendingUpdate | undefined = container.waiting && {
+    ...targetOf(container, container.waiting),
+    state: "waiting",
+    expiresAt: container.waiting.expiresAt,
+  };
   return {
     id: containerId(container.id),
     app: appId(container.app),
@@ -24,9 +35,11 @@ export function containerView(container: Container): ContainerView {
     address: container.host.address,
     ports: container.ports,
     state: container.state,
-    execution: "guaranteed",
+    execution: container.execution,
     resources: container.resources,
     version: container.version,
+    pendingUpdate: sent ?? waitingUpdate,
+    nextUpdate: sent && waitingUpdate,
     allocatedAt: container.allocatedAt,
     startedAt: container.startedAt,
     finishedAt: container.finishedAt,
@@ -75,12 +88,12 @@ export function appView(app: App): AppView {
     attempt: attempt.number,
     masterContainer: master?.container === undefined ? undefined : containerId(master.container),
     cursor,
-    resources: app.guaranteed,
+    resources: add(app.guaranteed, app.opportunistic),
     asks: askViews(app),
   };
 }
 
-export function nodeView({ record, guaranteed, containers }: Node): NodeView {
+export function nodeView({ record, guaranteed, opportunistic, containers }: Node): NodeView {
   const { id, name, address, state, labels, tenants, transient, enrolledAt, capacity } = record;
   return {
     id,
@@ -93,7 +106,7 @@ export function nodeView({ record, guaranteed, containers }: Node): NodeView {
     enrolledAt,
     capacity,
     guaranteed,
-    opportunistic: NOTHING,
+    opportunistic,
     containers: containers.size,
   };
 }
@@ -123,8 +136,10 @@ export function queueViews(cluster: Cluster, queue: Queue): QueueView[] {
     weight,
     order,
     min: fromDimensions(queue.min),
-    max: fromDimensions(queue.max),
+    max: fromDimensions(queue.max.guaranteed),
+    opportunisticMax: fromDimensions(queue.max.opportunistic),
     guaranteed,
+    opportunistic: queue.opportunistic,
     demand: mapDimensions(demand, ({ amount }) => Math.min(amount, Number.MAX_SAFE_INTEGER)),
     held,
     share: dominantShare(guaranteed, cluster.capacity),

@@ -4,7 +4,7 @@ import type { Eviction, LaunchOrder, Terms, WantedSet } from "../../protocol/sch
 import type { Launch } from "../../protocol/schemas/asks.ts";
 import type { AttemptClaim } from "./attempts.ts";
 import type { Container, Notice } from "./records.ts";
-import { askOf, type Cluster, containersOf, type Node, present } from "./state.ts";
+import { askOf, type Cluster, containersOf, isDelivered, type Node, present } from "./state.ts";
 
 /** Once a set carries this much launch text, further launches wait for the next one. */
 const LAUNCH_CHARS_PER_SET = 512 * 1024;
@@ -30,11 +30,18 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     launches: [],
   };
   const terms: Terms[] = [];
-  for (const { id, state, launch, stop, notice } of containersOf(cluster, node)) {
-    if (notice !== undefined && launch !== undefined) terms.push({ id: containerId(id), eviction: evictionOf(notice) });
-    if (stop !== undefined) set.stopping.push({ id: containerId(id), ...stop });
-    else if (state === "running") set.running.push(containerId(id));
-    else if (launch !== undefined) set.starting.push(containerId(id));
+  for (const container of containersOf(cluster, node)) {
+    if (!isDelivered(container)) continue;
+    const { state, stop, notice, sent, withheld } = container;
+    const id = containerId(container.id);
+    const update =
+      sent && !sent.isDropped && withheld === undefined
+        ? { id: sent.id, resources: sent.resources, execution: sent.execution }
+        : undefined;
+    if (notice !== undefined || update !== undefined)
+      terms.push({ id, eviction: notice && evictionOf(notice), update });
+    if (stop !== undefined) set.stopping.push({ id, ...stop });
+    else set[state === "running" ? "running" : "starting"].push(id);
   }
   if (terms.length > 0) set.terms = terms;
   const wanted = { set, masters: [] };
@@ -79,7 +86,7 @@ function takeLaunches(
         tenant: app.record.tenant,
         count: record.count,
         resources: container.resources,
-        execution: "guaranteed",
+        execution: container.execution,
         ports: container.portNames,
         launch: JSON.parse(text) as Launch,
         containers: [],
@@ -95,12 +102,18 @@ function takeLaunches(
 }
 
 function startAlike(a: Container, b: Container): boolean {
-  return a.launch === b.launch && a.ask === b.ask && a.resources === b.resources && a.portNames === b.portNames;
+  return (
+    a.launch === b.launch &&
+    a.ask === b.ask &&
+    a.resources === b.resources &&
+    a.execution === b.execution &&
+    a.portNames === b.portNames
+  );
 }
 
 export function resendLaunches(cluster: Cluster, node: Node): void {
-  for (const { id, state, launch } of containersOf(cluster, node)) {
-    if (state === "allocated" && launch !== undefined) node.unsent.add(id);
+  for (const container of containersOf(cluster, node)) {
+    if (container.state === "allocated" && isDelivered(container)) node.unsent.add(container.id);
   }
 }
 

@@ -4,6 +4,7 @@ import { Ask, AskRequest, Launch, Placement, Ports } from "./asks.ts";
 import { Count, Instant, Name, PartialResources, Priority, pageFields, Total } from "./common.ts";
 import { Container } from "./containers.ts";
 import { EventsReply, FinalState } from "./events.ts";
+import { UpdateRequest } from "./updates.ts";
 
 const Asks = z.array(AskRequest).superRefine((asks, context) => {
   const seen = new Set<string>();
@@ -97,6 +98,8 @@ export const AllocateRequest = z
     waitMs: Count.max(LIMITS.waitMs).optional().describe("Wait this long if there are none"),
     asks: Asks.optional(),
     start: z.array(z.strictObject({ container: ContainerId, launch: Launch })).optional(),
+    update: z.array(UpdateRequest).optional(),
+    cancelUpdate: z.array(ContainerId).optional().describe("Cancels the waiting update of each. Done before `update`"),
     release: z.array(ContainerId).optional(),
   })
   .meta({ id: "AllocateRequest" });

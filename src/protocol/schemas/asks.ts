@@ -1,7 +1,17 @@
 import * as z from "zod";
 import { portVariable } from "../environment.ts";
 import { LIMITS } from "../limits.ts";
-import { boundedRecord, Count, LabelKey, Labels, Name, PartialResources, Priority, Resources } from "./common.ts";
+import {
+  boundedRecord,
+  Count,
+  Execution,
+  LabelKey,
+  Labels,
+  Name,
+  PartialResources,
+  Priority,
+  Resources,
+} from "./common.ts";
 
 /** The operating system ends an argument at a NUL, so one that has it could never be passed on whole. */
 const Argument = z.string().refine((text) => !text.includes("\0"), "must not contain a NUL character");
@@ -67,7 +77,10 @@ export const AskRequest = z
     name: Name.describe("Sending a name again changes the fields given, for what is not yet granted"),
     count: Count.max(LIMITS.containersPerAsk).optional().describe("The total ever wanted; 1 by default"),
     resources: PartialResources.optional().describe("Of each container; 1 CPU and 1 GiB by default"),
-    execution: z.literal("guaranteed").optional(),
+    execution: z
+      .enum([...Execution.options, "any"])
+      .optional()
+      .describe("`guaranteed` by default. `any` takes that if it can, and else the other"),
     priority: Priority.optional().describe("Among the asks of its application, higher first; 0 by default"),
     placement: Placement.optional(),
     ports: Ports.optional(),

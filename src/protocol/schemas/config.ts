@@ -11,6 +11,7 @@ const CostWeight = numeric(z.number().min(0).max(4)).prefault(1);
 const Policy = z.strictObject({
   eviction: section(z.strictObject({ size: CostWeight, runningTime: CostWeight, priority: CostWeight })),
   preemptionGrace: duration(0).prefault("15s"),
+  opportunisticGrace: duration(0).prefault("2s"),
   fairShareAfter: duration(0).optional(),
   startTimeout: duration().prefault("1m"),
   masterTimeout: duration().prefault("10m"),

@@ -1,6 +1,17 @@
 import * as z from "zod";
 import { PortName } from "./asks.ts";
-import { boundedRecord, Count, Instant, Name, pageFields, queryInteger, Resources, Usage } from "./common.ts";
+import {
+  boundedRecord,
+  Count,
+  Execution,
+  Instant,
+  Name,
+  pageFields,
+  queryInteger,
+  Resources,
+  Usage,
+} from "./common.ts";
+import { PendingUpdate } from "./updates.ts";
 
 export const OutcomeReason = z.enum([
   "exited",
@@ -45,9 +56,11 @@ export const Container = z
     address: z.string(),
     ports: PortNumbers.optional(),
     state: ContainerState,
-    execution: z.enum(["guaranteed"]),
+    execution: Execution,
     resources: Resources,
-    version: Count,
+    version: Count.describe("Rises with each update that changes it"),
+    pendingUpdate: PendingUpdate.optional(),
+    nextUpdate: PendingUpdate.optional().describe("One that waits behind a `pendingUpdate` that was sent"),
     allocatedAt: Instant,
     startedAt: Instant.optional(),
     finishedAt: Instant.optional(),

@@ -3,6 +3,7 @@ import { LIMITS } from "../limits.ts";
 import { Count, Instant, queryInteger, Total } from "./common.ts";
 import { Container, OutcomeReason } from "./containers.ts";
 import { NodeState } from "./nodes.ts";
+import { CancellationCode, DenialCode, Update, UpdateCause } from "./updates.ts";
 
 export const FinalState = z.enum(["succeeded", "failed", "cancelled"]);
 export type FinalState = z.infer<typeof FinalState>;
@@ -26,6 +27,30 @@ export const Event = z
         shortfall: Total,
       })
       .describe("It will be gone by `deadlineAt`, unless `shortfall` is freed otherwise"),
+    z
+      .strictObject({
+        ...stamp,
+        type: z.literal("container.updated"),
+        container: Container,
+        update: Update,
+        cause: UpdateCause,
+      })
+      .describe("The change is in force"),
+    z.strictObject({
+      ...stamp,
+      type: z.literal("update.denied"),
+      container: Container,
+      update: Update,
+      code: DenialCode,
+      message: z.string(),
+    }),
+    z.strictObject({
+      ...stamp,
+      type: z.literal("update.cancelled"),
+      container: Container,
+      update: Update,
+      code: CancellationCode,
+    }),
     z.strictObject({
       ...stamp,
       type: z.literal("request.rejected"),
@@ -37,9 +62,15 @@ export const Event = z
         "limit-reached",
         "exceeds-max",
         "unknown-ask",
+        "stale-version",
+        "container-stopping",
+        "no-update",
+        "already-sent",
       ]),
       field: z.string().describe("The item of the call, such as `start[2]`"),
       item: z.string().describe("The ask's name or the container's id"),
+      ref: z.string().optional().describe("Of the update, if it had one"),
+      container: Container.optional().describe("As it is now, if it is a live one of the application's"),
       message: z.string(),
     }),
     z

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Count, Instant, Resources, Total } from "./common.ts";
+import { Count, Execution, Instant, Resources, Total } from "./common.ts";
 
 /** In the order in which they are applied. A node counts under the first that rules it out. */
 const Filter = z.enum([
@@ -24,8 +24,10 @@ export type Filter = z.infer<typeof Filter>;
 
 const Wait = z.strictObject({
   name: z.string().describe("Of the ask; `@master` for a managed master's own container"),
+  container: z.string().optional().describe("Present if it is an update of this container that waits"),
+  execution: Execution,
   waiting: Count,
-  resources: Resources,
+  resources: Resources.describe("For each container; for an update, what it needs on top"),
   reason: z.enum([
     "backoff",
     "max-running",

@@ -27,6 +27,7 @@ export interface QueueConfig {
   weight: number;
   min: Partial<Resources>;
   max: Partial<Resources>;
+  opportunisticMax: Partial<Resources>;
   order?: Order;
   preemptionGrace?: number;
   queues: Record<string, QueueConfig>;
@@ -36,6 +37,7 @@ interface QueueDocument {
   weight?: Written;
   min?: z.input<typeof Amounts> | null;
   max?: z.input<typeof Amounts> | null;
+  opportunisticMax?: z.input<typeof Amounts> | null;
   order?: string;
   preemptionGrace?: Written;
   queues?: Record<string, QueueDocument | null | undefined> | null;
@@ -58,6 +60,7 @@ function queueConfig(levelsBelow: number): z.ZodType<QueueConfig, QueueDocument>
     weight: numeric(z.number().min(0.001).max(1_000_000)).prefault(1),
     min: section(Amounts),
     max: section(Amounts),
+    opportunisticMax: section(Amounts),
     order: word(ORDERS).optional(),
     preemptionGrace: duration(0).optional(),
     queues: section(boundedRecord(QueueName, child, LIMITS.queues)),
@@ -77,7 +80,9 @@ export const Queue = z
     order: z.enum(ORDERS),
     min: Total.partial(),
     max: Total.partial(),
-    guaranteed: Total.describe("What its live containers hold"),
+    opportunisticMax: Total.partial(),
+    guaranteed: Total.describe("What its guaranteed containers hold"),
+    opportunistic: Total.describe("What its opportunistic containers have borrowed"),
     demand: Total.describe("What its asks still wait for"),
     held: Total.describe("Room that is being freed, or kept, for it"),
     share: z.number().describe("Its dominant share of the cluster, from 0 to 1"),

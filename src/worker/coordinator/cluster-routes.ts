@@ -6,7 +6,6 @@ import { type Cluster, present } from "../../core/cluster/state.ts";
 import { queueViews } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, refuse } from "../../protocol/problems.ts";
-import { NOTHING } from "../../protocol/resources.ts";
 import type { ClusterTotals } from "../../protocol/schemas/cluster.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { Identity, Issued, Token } from "../../protocol/schemas/tokens.ts";
@@ -26,7 +25,7 @@ export const clusterRoutes: Operations<Names> = {
         local: env.HEDDLE_LOCAL === "true",
         capacity: cluster.capacity,
         guaranteed: cluster.root.guaranteed,
-        opportunistic: NOTHING,
+        opportunistic: cluster.root.opportunistic,
         nodes: cluster.nodeCounts,
         apps: cluster.apps.size,
         containers: cluster.containers.size,

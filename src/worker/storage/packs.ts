@@ -70,6 +70,11 @@ class Writer {
           ],
       this.share(container.stopGraceMs),
       this.share(container.notice),
+      this.share(container.execution),
+      this.share(container.waiting),
+      this.share(container.sent),
+      this.share(container.ref),
+      this.share(container.withheld),
     ];
   }
 }
@@ -100,7 +105,12 @@ class Reader {
       host: this.shared(row[4]),
       state: this.shared(row[5]),
       resources: this.shared(row[6]),
+      execution: this.shared(row[19]),
       version: row[7] as number,
+      waiting: this.shared(row[20]),
+      sent: this.shared(row[21]),
+      ref: this.shared(row[22]),
+      withheld: this.shared(row[23]),
       failures: row[8] as number,
       portNames: this.shared(row[9]),
       launch: (row[10] as number) || undefined,

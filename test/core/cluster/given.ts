@@ -12,6 +12,7 @@ import { checkInvariants } from "../../../src/core/cluster/invariants.ts";
 import { enrol, removeNode } from "../../../src/core/cluster/nodes.ts";
 import { emptySnapshot } from "../../../src/core/cluster/records.ts";
 import { onReceipt, onReport } from "../../../src/core/cluster/reports.ts";
+import { roomOn } from "../../../src/core/cluster/room.ts";
 import { restore } from "../../../src/core/cluster/snapshot.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../../src/core/cluster/step.ts";
 import { submit } from "../../../src/core/cluster/submit.ts";
@@ -163,14 +164,15 @@ class Scenario {
     return takeWanted(this.state, this.node(name), (id) => this.launches.get(id)).set;
   }
 
-  /** Every agent that can be reached starts what it should, and confirms what it should stop. */
+  /** Every agent that can be reached starts what it should, applies updates, and confirms what it should stop. */
   agents() {
     for (let busy = true; busy; ) {
       busy = false;
       for (const name of [...this.state.nodesByName.keys()].filter((node) => !this.#silent.has(node))) {
-        const { starting, stopping } = this.wanted(name);
+        const { starting, stopping, terms = [] } = this.wanted(name);
         const containers = [
           ...starting.map((id) => ({ id, startedAt: this.now })),
+          ...terms.filter(({ update }) => update).map(({ id, update }) => ({ id, update: { id: update.id } })),
           ...stopping.map(({ id, reason, message }) => ({ id, outcome: { reason, message } })),
         ];
         if (containers.length > 0) this.report(name, { containers });
@@ -205,6 +207,31 @@ class Scenario {
     return this.step((state) =>
       allocateAsOperator(state, this.liveApp(name), AllocateRequest.parse(JSON.parse(JSON.stringify(request)))),
     );
+  }
+
+  /** `target` is such as "3cpu", "opportunistic" or "guaranteed 2cpu 1Gi". Dimensions that it leaves out stay. */
+  update(id, target, fields = {}) {
+    const [execution] = /guaranteed|opportunistic/.exec(target) ?? [];
+    const amounts = target.replace(/guaranteed|opportunistic/, "").trim();
+    const named = { cpuMillis: /cpu/, memoryMiB: /[GM]i/, gpus: /gpu/, extra: /licence/ };
+    const resources = amounts
+      ? Object.fromEntries(Object.entries(size(amounts)).filter(([key]) => named[key].test(amounts)))
+      : undefined;
+    return this.allocate(this.nameOf(id), { update: [{ container: id, resources, execution, ...fields }] });
+  }
+
+  release(id) {
+    return this.allocate(this.nameOf(id), { release: [id] });
+  }
+
+  /** Of the container's application. */
+  nameOf(id) {
+    return this.state.apps.get(appSerial(this.container(id).app)).record.name;
+  }
+
+  /** What is neither granted as guaranteed nor held. */
+  free(node) {
+    return roomOn(this.node(node), "guaranteed");
   }
 
   cancel(name) {
@@ -243,7 +270,9 @@ class Scenario {
     const unread = log.slice(this.#unread.get(id) ?? 0);
     this.#unread.set(id, log.length);
     return unread.map(({ type, container, code, item, node, state }) =>
-      [type, container?.id, container?.outcome?.reason, code, item, node, state].filter(Boolean).join(" "),
+      [type, item === undefined && container?.id, container?.outcome?.reason, code, item, node, state]
+        .filter(Boolean)
+        .join(" "),
     );
   }
 }

@@ -110,6 +110,7 @@ test("explain counts the nodes that each filter rules out", () => {
   expect(cluster.explain("etl").asks).toEqual([
     {
       name: "main",
+      execution: "guaranteed",
       waiting: 4,
       resources: size("1cpu"),
       reason: "no-room",

@@ -1,0 +1,64 @@
+/** What an update makes of a container, what that needs, and whether it can ever be had. */
+
+import { mapDimensions } from "../../protocol/dimensions.ts";
+import {
+  atLeastNothing,
+  fits,
+  larger,
+  NOTHING,
+  type Resources,
+  subtract,
+  withDimensions,
+} from "../../protocol/resources.ts";
+import type { DenialCode, Update } from "../../protocol/schemas/updates.ts";
+import { formatResources } from "../../protocol/units.ts";
+import { chargeOf } from "./account.ts";
+import { overMax } from "./admission.ts";
+import type { Container, WaitingUpdate } from "./records.ts";
+import { appOf, type Cluster, isDelivered, nodeOf } from "./state.ts";
+
+export interface Denial {
+  readonly code: DenialCode;
+  readonly message: string;
+}
+
+/** What the update leaves out stays as it is, or as an update that was sent before it will make it. */
+export function targetOf(container: Container, { id, ref, resources, execution }: WaitingUpdate): Update {
+  const base = container.sent ?? container;
+  return { id, ref, resources: withDimensions(base.resources, resources), execution: execution ?? base.execution };
+}
+
+/** By how much the container may take up more of its machine. */
+export function growthOf(container: Container, target: Update): Resources {
+  return subtract(larger(container.resources, target.resources), container.resources);
+}
+
+/** What the target needs on top of what the container has: on its node, and against its queues' limits. */
+export function needsOf(container: Container, target: Update): { need: Resources; quota: Resources } {
+  const { resources, execution } = container;
+  const quota = atLeastNothing(
+    subtract(target.resources, chargeOf({ resources, execution })[target.execution] ?? NOTHING),
+  );
+  // A container that is demoted borrows the room that it gives up.
+  return { need: target.execution === "guaranteed" ? quota : growthOf(container, target), quota };
+}
+
+export function denialOf(cluster: Cluster, container: Container, target: Update): Denial | undefined {
+  const { name, capacity } = nodeOf(cluster, container).record;
+  const { need, quota } = needsOf(container, target);
+  /** The target, in the dimensions in which it asks for more. */
+  const where = (more: Resources): Resources =>
+    mapDimensions(target.resources, ({ of, amount }) => (of(more) > 0 ? amount : 0));
+  if (isDelivered(container) && target.resources.gpus !== container.resources.gpus) {
+    return { code: "gpus-fixed", message: "the GPUs of a container that has been started cannot change" };
+  }
+  if (!fits(where(need), capacity))
+    return { code: "never-fits", message: `node ${name} has ${formatResources(capacity)} in all` };
+  const message = overMax(appOf(cluster, container).queue, target.execution, where(quota));
+  if (message !== undefined) return { code: "exceeds-max", message };
+  const isPromotion = container.execution === "opportunistic" && target.execution === "guaranteed";
+  if (container.notice !== undefined && (isPromotion || !fits(need, NOTHING))) {
+    return { code: "being-evicted", message: "it has been given notice, so it cannot grow or be promoted" };
+  }
+  return undefined;
+}
