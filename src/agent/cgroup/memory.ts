@@ -1,7 +1,9 @@
 /** A group's memory: how much is in use, and how its limit is lowered without killing it. */
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, ifPresent } from "../data-directory.ts";
 import type { Denial } from "../driver.ts";
 import { MiB, memoryInUse } from "../keeper/enclosure.ts";
 import { read, readCounters, write } from "./files.ts";
@@ -67,9 +69,17 @@ function chargedBytes(group: string): number {
  */
 async function reclaim(group: string, bytes: number, deadlineMs: number): Promise<boolean> {
   const args = ["-c", 'echo "$1" > "$2"', "sh", String(bytes), join(group, "memory.high")];
-  const timeout = Math.max(1, Math.ceil(deadlineMs - performance.now()));
-  await new Promise((resolve) => execFile("/bin/sh", args, { timeout, killSignal: "SIGKILL" }, resolve));
-  const isDown = chargedBytes(group) <= bytes;
-  write(group, "memory.high", "max");
-  return isDown;
+  const child = spawn("/bin/sh", args, { stdio: "ignore" });
+  const liftHigh = (): void => ifPresent(() => write(group, "memory.high", "max"));
+  try {
+    await once(child, "exit", { signal: AbortSignal.timeout(Math.max(0, Math.ceil(deadlineMs - performance.now()))) });
+    return chargedBytes(group) <= bytes;
+  } catch (error) {
+    if (codeOf(error) !== "ABORT_ERR") throw error;
+    // It may be stuck on a disk, so it is not waited for. It may also be just about to write.
+    child.once("exit", liftHigh).kill("SIGKILL");
+    return false;
+  } finally {
+    liftHigh();
+  }
 }
