@@ -1,6 +1,7 @@
 /** The totals that nodes, applications and queues all keep, and what a container adds to each. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { larger, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import type { EvictionAction } from "../../protocol/schemas/asks.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Container } from "./records.ts";
 
@@ -11,7 +12,7 @@ export interface Account {
   guaranteed: Resources;
   /** The part of `guaranteed` that has a notice of eviction. */
   leaving: Resources;
-  /** The part of `leaving` that is being stopped already. */
+  /** The part of `leaving` that can no longer be spared. */
   evicted: Resources;
   /** The part of `guaranteed` that waits for opportunistic work to leave. */
   withheld: Resources;
@@ -37,31 +38,44 @@ export const EMPTY_ACCOUNT: Readonly<Account> = {
 
 export const COLUMNS = Object.keys(EMPTY_ACCOUNT) as (keyof Account)[];
 
-type Shape = Pick<Container, "resources" | "execution">;
+/** A paused container uses no CPU, and keeps everything else. */
+export function sizeOf(resources: Resources, isPaused: boolean): Resources {
+  return isPaused ? { ...resources, cpuMillis: 0 } : resources;
+}
 
 /**
  * Until the node has answered an update, the container may be either the old or the new, so it is charged the larger
  * in each dimension. Of that, as much is guaranteed as is guaranteed in either.
  */
-export function chargeOf({
-  resources,
-  execution,
-  sent,
-}: Shape & { sent?: Shape }): Partial<Record<Execution, Resources>> {
-  if (sent === undefined) return execution === "guaranteed" ? { guaranteed: resources } : { opportunistic: resources };
-  const whole = larger(resources, sent.resources);
+export function chargeOf({ resources, execution, isPaused, sent }: Container): Partial<Record<Execution, Resources>> {
+  const size = sizeOf(resources, isPaused);
+  if (sent === undefined) return execution === "guaranteed" ? { guaranteed: size } : { opportunistic: size };
+  const next = sizeOf(sent.resources, sent.cause === "pause");
+  const whole = larger(size, next);
   if (execution === sent.execution) return { [execution]: whole };
-  const guaranteed = execution === "guaranteed" ? resources : sent.resources;
+  const guaranteed = execution === "guaranteed" ? size : next;
   return { guaranteed, opportunistic: subtract(whole, guaranteed) };
 }
 
+/** What an action frees of the container's charge of one type. */
+export function reliefOf(container: Container, action: EvictionAction, execution: Execution): Resources {
+  const charge = chargeOf(container)[execution] ?? NOTHING;
+  return action === "pause" ? { ...NOTHING, cpuMillis: charge.cpuMillis } : charge;
+}
+
+/** Its stop, or its pause or demotion, has been ordered. It can no longer be spared. */
+export function isUnderWay({ stop, sent }: Container): boolean {
+  return stop !== undefined || sent?.cause === "pause" || sent?.cause === "eviction";
+}
+
 export function entriesOf(container: Container): Partial<Account> {
-  const { ask, notice, stop, withheld } = container;
+  const { ask, notice, withheld } = container;
   const entries: Partial<Account> = chargeOf(container);
-  const { guaranteed = NOTHING, opportunistic = NOTHING } = entries;
-  if (ask === MASTER_ASK) entries.masters = guaranteed;
+  if (ask === MASTER_ASK) entries.masters = entries.guaranteed ?? NOTHING;
   if (withheld !== undefined) entries.withheld = withheld;
   if (notice === undefined) return entries;
-  if (notice.ground === undefined) return { ...entries, displaced: opportunistic };
-  return { ...entries, leaving: guaranteed, evicted: stop === undefined ? NOTHING : guaranteed };
+  if (notice.ground === undefined)
+    return { ...entries, displaced: reliefOf(container, notice.action, "opportunistic") };
+  const leaving = reliefOf(container, notice.action, "guaranteed");
+  return { ...entries, leaving, evicted: isUnderWay(container) ? leaving : NOTHING };
 }

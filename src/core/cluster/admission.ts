@@ -34,7 +34,11 @@ export function isAtContainerLimit(holder: Cluster | Node, execution: Execution,
 export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
   const { ask, execution, quota, holds, update } = bid;
   if (awaitsMaster(bid)) return { kind: "master-first" };
-  if (update === undefined && isAtContainerLimit(cluster, execution, LIMITS.liveContainers))
+  if (
+    update === undefined &&
+    bid.promotion === undefined &&
+    isAtContainerLimit(cluster, execution, LIMITS.liveContainers)
+  )
     return { kind: "cluster-limit" };
   const isHeld = holds !== undefined && holds.size > 0;
   for (const queue of ask.app.queue.lineage) {

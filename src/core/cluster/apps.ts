@@ -9,7 +9,7 @@ import { stop } from "./containers.ts";
 import { emit } from "./events.ts";
 import { joinQueue } from "./ledger.ts";
 import type { AppRecord, Container, Stop } from "./records.ts";
-import { type App, askOf, type Cluster, containersOf, isConcluded, present, type Queue } from "./state.ts";
+import { type App, askOf, type Cluster, eachContainerOf, isConcluded, present, type Queue } from "./state.ts";
 import { appView } from "./views.ts";
 
 /** How long a managed master that has called `finish` may take to exit by itself. */
@@ -49,7 +49,7 @@ export function conclude(cluster: Cluster, app: App, state: FinalState, message?
   Object.assign(app.record, { state, message, concludedAt: cluster.now });
   saveApp(cluster, app);
   for (const ask of app.asks.values()) refile(cluster, ask);
-  for (const container of containersOf(cluster, app)) {
+  for (const container of eachContainerOf(cluster, app)) {
     if (!spareMaster || container.ask !== MASTER_ASK) stop(cluster, container, stopOrder(app));
   }
   watchLinger(cluster, app);
@@ -62,7 +62,7 @@ export function watchLinger(cluster: Cluster, app: App): void {
   cluster.timers.delete(`app ${app.record.id}`);
   if (master === undefined || master.state === "stopping") return;
   cluster.timers.set(`app ${app.record.id}`, present(app.record.concludedAt) + LINGER_MS, () => {
-    for (const container of containersOf(cluster, app)) stop(cluster, container, stopOrder(app));
+    for (const container of eachContainerOf(cluster, app)) stop(cluster, container, stopOrder(app));
   });
 }
 

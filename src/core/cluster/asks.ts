@@ -73,6 +73,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   setReferences(app, ask, true);
   // What was found out about where it fits, or held for it, was for another size or other rules.
   if (isResized || isMoved) renewBids(cluster, ask);
+  if (isMoved) unblockAsk(cluster, ask);
   if (launch !== undefined) {
     releaseLaunch(cluster, record.launch);
     record.launch = storeLaunch(cluster, launch);
@@ -98,7 +99,7 @@ function forgetPlacement(cluster: Cluster, ask: Ask, next: Placement | undefined
 }
 
 export function trackAsk(cluster: Cluster, app: App, record: AskRecord): Ask {
-  const ask: Ask = { record, app, live: 0, reruns: undefined, bids: [], tallies: undefined };
+  const ask: Ask = { record, app, live: 0, reruns: undefined, bids: [], promotions: undefined, tallies: undefined };
   renewBids(cluster, ask);
   app.asks.set(record.name, ask);
   cluster.askCount += 1;

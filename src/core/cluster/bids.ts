@@ -5,7 +5,7 @@ import type { Execution } from "../../protocol/schemas/common.ts";
 import { EXECUTIONS } from "./account.ts";
 import { isMasters } from "./admission.ts";
 import { keepHolds } from "./holds.ts";
-import { type Ask, type Bid, type Cluster, isConcluded } from "./state.ts";
+import { type Ask, type Bid, type Cluster, isConcluded, newBid } from "./state.ts";
 
 /** While this many of an ask's indexes back off, no new one starts. It bounds what a broken service can pile up. */
 const MAX_DELAYED = 1000;
@@ -29,8 +29,9 @@ export function wantedNow(ask: Ask): number {
 }
 
 /** How many times the bid would take its room now. */
-export function wantedBy({ ask, update, isWithdrawn }: Bid): number {
+export function wantedBy({ ask, update, promotion, isWithdrawn }: Bid): number {
   if (isWithdrawn) return 0;
+  if (promotion !== undefined) return promotion.candidates.size;
   return update === undefined ? wantedNow(ask) : 1;
 }
 
@@ -60,7 +61,7 @@ export function refile(cluster: Cluster, ask: Ask): void {
 export function renewBids(cluster: Cluster, ask: Ask): void {
   const { resources, terms } = ask.record;
   for (const bid of ask.bids) withdraw(cluster, bid);
-  ask.bids = executionsOf(terms.execution).map((execution) => newBid(ask, execution, resources, resources, undefined));
+  ask.bids = executionsOf(terms.execution).map((execution) => newBid(ask, execution, resources));
 }
 
 export function placeUpdateBid(
@@ -71,7 +72,7 @@ export function placeUpdateBid(
   quota: Resources,
   update: NonNullable<Bid["update"]>,
 ): void {
-  const bid = newBid(ask, execution, need, quota, update);
+  const bid = { ...newBid(ask, execution, need), quota, update };
   cluster.updateBids.set(update.container, bid);
   cluster.staleBids.add(bid);
 }
@@ -80,21 +81,6 @@ export function withdrawUpdateBid(cluster: Cluster, container: number): void {
   const bid = cluster.updateBids.get(container);
   if (bid !== undefined) withdraw(cluster, bid);
   cluster.updateBids.delete(container);
-}
-
-function newBid(ask: Ask, execution: Execution, need: Resources, quota: Resources, update: Bid["update"]): Bid {
-  return {
-    ask,
-    execution,
-    need,
-    quota,
-    update,
-    isWithdrawn: false,
-    blocked: undefined,
-    isCounted: false,
-    holds: undefined,
-    thwartedIn: 0,
-  };
 }
 
 function withdraw(cluster: Cluster, bid: Bid): void {

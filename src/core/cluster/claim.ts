@@ -93,7 +93,14 @@ export class Claim {
     const shortfall = shortfallOf(this.#bid.need, ({ of }) => of(room));
     if (isNothing(shortfall)) return { node, ...forLimits, price: priceOf(forLimits.victims) };
     cluster.spell.looks += node.containers.size;
-    const chosen = chooseVictims(cluster, standings, shortfall, containersOf(cluster, node), forLimits.victims);
+    const chosen = chooseVictims(
+      cluster,
+      standings,
+      shortfall,
+      containersOf(cluster, node),
+      forLimits.victims,
+      this.#bid.need,
+    );
     const victims = chosen && [...forLimits.victims, ...chosen];
     return victims && { node, victims, shortfall, price: priceOf(victims) };
   }
@@ -114,7 +121,7 @@ export class Claim {
       );
       if (isNothing(shortfall)) continue;
       const inside = standings.filter((standing) => standing.queue.lineage.indexOf(queue) > 0);
-      const chosen = chooseVictims(this.#cluster, inside, shortfall, this.#newestIn(queue, inside), victims);
+      const chosen = chooseVictims(this.#cluster, inside, shortfall, this.#newestIn(queue, inside), victims, NOTHING);
       if (chosen === undefined) return undefined;
       victims.push(...chosen);
       largest = larger(largest, shortfall);

@@ -8,6 +8,7 @@ import { wakeClaimant } from "./claimants.ts";
 import { watchUnstarted } from "./containers.ts";
 import { endStarvation } from "./grounds.ts";
 import { joinQueue } from "./ledger.ts";
+import { adoptPolicy } from "./lending.ts";
 import { refreshLines } from "./line.ts";
 import { watchNode } from "./nodes.ts";
 import { buildQueues, leafNamed, nameInTenant, queueAt } from "./queue-tree.ts";
@@ -30,6 +31,7 @@ export function configure(cluster: Cluster, document: ConfigDocument, dryRun = f
   cluster.settings.configuredAfter = cluster.serials.container;
   cluster.changes.put("settings", "", cluster.settings);
   moveInto(cluster, root);
+  for (const node of cluster.nodes.values()) adoptPolicy(cluster, node);
   watchAll(cluster);
   return undefined;
 }

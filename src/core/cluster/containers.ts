@@ -1,21 +1,23 @@
 /** A container's life: granted, launched, started, perhaps stopped, finished. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
+import { isBlameless } from "../../protocol/outcomes.ts";
 import type { ContainerStatus } from "../../protocol/schemas/agent.ts";
-import type { ContainerState, Outcome } from "../../protocol/schemas/containers.ts";
+import type { Outcome } from "../../protocol/schemas/containers.ts";
 import type { CancellationCode } from "../../protocol/schemas/updates.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { refile, withdrawUpdateBid } from "./bids.ts";
 import { emit } from "./events.ts";
 import { releaseLaunch, retainLaunch } from "./launches.ts";
 import { charge, refund, repost } from "./ledger.ts";
-import type { Container, Happening, Stop } from "./records.ts";
+import { promotionOf } from "./promotable.ts";
+import type { Container, Happening, Stage, Stop, WaitingUpdate } from "./records.ts";
 import { dropRerun, judgeIndex } from "./reruns.ts";
 import { displaces } from "./room.ts";
 import { type Ask, appOf, askOf, type Bid, type Cluster, isDelivered, type Node, nodeOf, present } from "./state.ts";
 import { valueOn } from "./tallies.ts";
-import { targetOf } from "./targets.ts";
+import { isShown, targetOf } from "./targets.ts";
 
-const NEXT_STATES: Record<ContainerState, readonly ContainerState[]> = {
+const NEXT_STATES: Record<Stage, readonly Stage[]> = {
   allocated: ["allocated", "running", "stopping", "finished"],
   running: ["running", "stopping", "finished"],
   stopping: ["stopping", "finished"],
@@ -26,26 +28,30 @@ const ALLOCATED = { type: "container.allocated" } as const;
 const STARTED = { type: "container.started" } as const;
 const FINISHED = { type: "container.finished" } as const;
 
-/** Gives the ask's next index a container on the node. The caller refiles the ask once it has granted all it will. */
-export function grant(cluster: Cluster, { ask, execution, need }: Bid, node: Node): Container {
+/** Gives the ask's next index, or that of a container to be replaced, a container on the node. The caller refiles the ask once it has granted all it will. */
+export function grant(cluster: Cluster, { ask, execution, need }: Bid, node: Node, predecessor?: Container): Container {
   const { record, app } = ask;
-  const rerun = ask.reruns?.due.values().next().value;
+  const rerun = predecessor === undefined ? ask.reruns?.due.values().next().value : undefined;
   if (rerun !== undefined) dropRerun(cluster, ask, rerun);
   const container: Container = {
     id: ++cluster.serials.container,
     app: app.record.id,
     ask: record.name,
-    index: rerun?.index ?? record.nextIndex++,
+    index: (predecessor ?? rerun)?.index ?? record.nextIndex++,
     host: node.host,
     state: "allocated",
-    resources: record.resources,
+    isPaused: false,
+    resources: need,
     execution,
     version: 0,
+    promote: execution === "opportunistic" ? promotionOf(ask) : undefined,
+    replaces: predecessor?.id,
+    replacedBy: undefined,
     waiting: undefined,
     sent: undefined,
     ref: undefined,
     withheld: displaces(node, need) ? need : undefined,
-    failures: rerun?.failures ?? 0,
+    failures: (predecessor ?? rerun)?.failures ?? 0,
     portNames: record.terms.ports,
     launch: record.launch,
     allocatedAt: cluster.now,
@@ -151,9 +157,29 @@ export function finish(cluster: Cluster, live: Container, outcome: Outcome, at: 
   refund(cluster, ask, nodeOf(cluster, container), finished);
   cluster.unstarted.delete(container.id);
   if (container.notice !== undefined) cluster.timers.delete(`notice ${container.id}`);
-  if (container.ask !== MASTER_ASK) judgeIndex(cluster, ask, finished, outcome);
+  if (container.ask !== MASTER_ASK && !handOver(cluster, finished, outcome))
+    judgeIndex(cluster, ask, finished, outcome);
   refile(cluster, ask);
   cluster.justFinished.push(finished);
+}
+
+/** For one of the two containers of a relocation. True if the index goes on in the other, and is not to be judged yet. */
+function handOver(cluster: Cluster, { replaces, replacedBy }: Container, outcome: Outcome): boolean {
+  const other = cluster.containers.get(replaces ?? replacedBy ?? 0);
+  if (other === undefined) return replaces !== undefined;
+  if (replaces !== undefined) {
+    annotate(cluster, other, { replacedBy: undefined });
+    return true;
+  }
+  if (isBlameless(outcome)) amend(cluster, other, { replaces: undefined });
+  else
+    finish(
+      cluster,
+      other,
+      { reason: "cancelled", message: "the container that it was to replace ended by itself" },
+      cluster.now,
+    );
+  return isBlameless(outcome);
 }
 
 /** Ends the container's waiting update, and gives up whatever was held for it. */
@@ -171,7 +197,11 @@ export function endWaiting(
 export function cancelWaiting(cluster: Cluster, container: Container, code: CancellationCode): Container {
   const { waiting } = container;
   if (waiting === undefined) return container;
-  return endWaiting(cluster, container, {}, { type: "update.cancelled", update: targetOf(container, waiting), code });
+  return endWaiting(cluster, container, {}, cancelled(container, waiting, code));
+}
+
+function cancelled(container: Container, update: WaitingUpdate, code: CancellationCode): Happening | undefined {
+  return isShown(update) ? { type: "update.cancelled", update: targetOf(container, update), code } : undefined;
 }
 
 function dropUpdates(cluster: Cluster, live: Container): Container {
@@ -180,11 +210,7 @@ function dropUpdates(cluster: Cluster, live: Container): Container {
   if (sent === undefined || sent.isDropped) return container;
   const change =
     withheld === undefined ? { sent: { ...sent, isDropped: true as const } } : { sent: undefined, withheld: undefined };
-  return annotate(cluster, container, change, {
-    type: "update.cancelled",
-    update: targetOf(container, sent),
-    code: "container-ended",
-  });
+  return annotate(cluster, container, change, cancelled(container, sent, "container-ended"));
 }
 
 function clamp(at: number, earliest: number, latest: number): number {
@@ -237,7 +263,7 @@ function move(cluster: Cluster, from: Container, to: Container, event?: Happenin
   return to;
 }
 
-/** It is charged its size and nothing else, whatever its state. */
-function isPlain({ notice, sent, withheld }: Container): boolean {
-  return notice === undefined && sent === undefined && withheld === undefined;
+/** It is charged its size and nothing else, and is listed nowhere else, whatever its state. */
+function isPlain({ notice, sent, withheld, promote, isPaused }: Container): boolean {
+  return notice === undefined && sent === undefined && withheld === undefined && promote === undefined && !isPaused;
 }

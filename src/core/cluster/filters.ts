@@ -27,12 +27,17 @@ export function filterAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | 
 }
 
 /** The filters that more free room would not change. */
-export function ruleAgainst(cluster: Cluster, node: Node, { ask, need, execution, update }: Bid): Filter | undefined {
+export function ruleAgainst(
+  cluster: Cluster,
+  node: Node,
+  { ask, need, execution, update, promotion }: Bid,
+): Filter | undefined {
   const { name, tenants, labels, capacity } = node.record;
   const { placement } = ask.record.terms;
   if (update !== undefined && update.node !== node) return "nodes";
   if (!isReady(node)) return "not-ready";
-  if (update !== undefined) return undefined;
+  if (update !== undefined || promotion?.candidates.has(node)) return undefined;
+  if (promotion?.mayRelocate === false) return "nodes";
   if (tenants !== "*" && !tenants.includes(ask.app.record.tenant)) return "tenant";
   for (const key in placement?.labels) if (labels[key] !== placement.labels[key]) return "labels";
   if (placement?.nodes?.length && !placement.nodes.includes(name)) return "nodes";

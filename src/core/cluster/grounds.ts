@@ -56,9 +56,7 @@ export function mustYield(
   size: Resources,
 ): boolean {
   if (isWithin(cluster, queue, "min", used, size)) return false;
-  return (
-    standing.basis === "min" || queue.parent !== standing.queue.parent || !isWithin(cluster, queue, "share", used, size)
-  );
+  return standing.basis === "min" || !isWithin(cluster, queue, "share", used, size);
 }
 
 /** Victims leave a queue smallest first, and each only while it is over its due. So only the last can take it under. */

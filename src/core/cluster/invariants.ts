@@ -5,7 +5,8 @@
 
 import { LIMITS } from "../../protocol/limits.ts";
 import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
-import { type Account, COLUMNS, chargeOf, entriesOf } from "./account.ts";
+import type { Usage } from "../../protocol/schemas/common.ts";
+import { type Account, COLUMNS, chargeOf, entriesOf, isUnderWay } from "./account.ts";
 import { isMasters, limitOn } from "./admission.ts";
 import { waiting, wantedBy } from "./bids.ts";
 import { canHost } from "./filters.ts";
@@ -14,6 +15,7 @@ import { isNeeded } from "./notices.ts";
 import { descendants, leavesOf } from "./queue-tree.ts";
 import type { Container } from "./records.ts";
 import { rerunsOf } from "./reruns.ts";
+import { withIdle } from "./room.ts";
 import {
   type App,
   type Ask,
@@ -94,7 +96,7 @@ function* checkEvictions(cluster: Cluster, containers: Container[]): Violations 
     if (!fits(record.resources, add(roomToCome(node), record.resources)))
       yield `hold ${record.id} waits for room that nobody will free`;
   }
-  for (const container of containers.filter(({ notice, stop }) => notice !== undefined && stop === undefined)) {
+  for (const container of containers.filter((candidate) => candidate.notice !== undefined && !isUnderWay(candidate))) {
     if (!cluster.hasUnfinishedPass && !isNeeded(cluster, container)) yield `container ${container.id} could be spared`;
     if (!cluster.timers.has(`notice ${container.id}`) && !cluster.dueNotices.has(container.id))
       yield `the notice of container ${container.id} never ends`;
@@ -126,6 +128,12 @@ function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Viol
     yield `node ${name} miscounts`;
   if (containers.length - node.opportunisticCount > LIMITS.containersPerNode)
     yield `node ${name} has too many containers`;
+  const idle = containers.reduce<Usage>(
+    (total, container) => withIdle({ ...node, idle: total }, container, 1),
+    NOTHING,
+  );
+  if (idle.cpuMillis !== node.idle.cpuMillis || idle.memoryMiB !== node.idle.memoryMiB)
+    yield `what is idle on node ${name} is not the sum of its parts`;
   // A node that shrank may be over-full, but not in anything that was granted since.
   const room = add(capacity, node.guaranteed, -1);
   for (const container of containers) {
@@ -156,7 +164,9 @@ function* checkApp(cluster: Cluster, app: App, containers: Container[]): Violati
 
 function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violations {
   const name = `ask ${ask.app.record.id}/${ask.record.name}`;
-  const indexes = [...containers, ...rerunsOf(ask)].map(({ index }) => index);
+  const indexes = [...containers.filter(({ replaces }) => replaces === undefined), ...rerunsOf(ask)].map(
+    ({ index }) => index,
+  );
   if (ask.live !== containers.length) yield `${name} miscounts its containers`;
   if (new Set(indexes).size !== indexes.length) yield `an index of ${name} runs, or is owed a run, twice`;
   if (indexes.some((index) => index >= ask.record.nextIndex)) yield `${name} will hand out an index again`;
@@ -165,7 +175,7 @@ function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violati
   if (isJudged && indexes.length + succeeded + failed !== nextIndex)
     yield `an index of ${name} is neither live, owed nor judged`;
   if (ask.app.openAsks.has(ask) !== (ask.live > 0 || waiting(ask) > 0)) yield `${name} is wrongly open or closed`;
-  for (const bid of ask.bids) yield* checkBid(cluster, name, bid);
+  for (const bid of [...ask.bids, ...(ask.promotions?.values() ?? [])]) yield* checkBid(cluster, name, bid);
 }
 
 function* checkBid(cluster: Cluster, name: string, bid: Bid): Violations {
@@ -177,6 +187,11 @@ function* checkUpdates(cluster: Cluster, containers: Container[]): Violations {
   for (const [id, bid] of cluster.updateBids) yield* checkBid(cluster, `the update of container ${id}`, bid);
   for (const container of containers) {
     const { id, waiting: update, sent, withheld, state } = container;
+    const partner = cluster.containers.get(container.replaces ?? container.replacedBy ?? id);
+    if (partner !== container && (partner?.replaces ?? partner?.replacedBy) !== id)
+      yield `container ${id} has lost its partner in a relocation`;
+    if (container.isPaused && state === "running" && (update ?? sent) === undefined)
+      yield `container ${id} will never be resumed`;
     if (cluster.updateBids.has(id) !== (update !== undefined && sent === undefined))
       yield `the update of container ${id} has no place in line`;
     if (state === "stopping" && (update !== undefined || (sent !== undefined && !sent.isDropped)))

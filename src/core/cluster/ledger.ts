@@ -3,7 +3,9 @@ import { MASTER_ASK } from "../../protocol/ids.ts";
 import { add, isNothing, NOTHING, type Resources } from "../../protocol/resources.ts";
 import { type Account, COLUMNS, entriesOf } from "./account.ts";
 import { markOpened } from "./pools.ts";
+import { listForPromotion } from "./promotable.ts";
 import type { Container } from "./records.ts";
+import { withIdle } from "./room.ts";
 import type { App, Ask, Cluster, Hold, Node, Queue } from "./state.ts";
 import { recount } from "./tallies.ts";
 
@@ -68,6 +70,8 @@ function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Contai
     node.opportunisticCount += sign;
     cluster.opportunisticCount += sign;
   }
+  if (node.forecast !== undefined) node.idle = withIdle(node, container, sign);
+  if (container.promote !== undefined) listForPromotion(cluster, ask, node, container, sign);
   if (container.notice !== undefined) cluster.noticed[sign > 0 ? "add" : "delete"](container.id);
 }
 

@@ -12,6 +12,7 @@ import { isMasters } from "./admission.ts";
 import { wantedBy } from "./bids.ts";
 import { wakeQueue } from "./claimants.ts";
 import { unblock } from "./pools.ts";
+import { forgetPromotion } from "./promotable.ts";
 import { descendants } from "./queue-tree.ts";
 import { rankOfApp, rankOfQueue } from "./shares.ts";
 import type { App, Bid, Cluster, Queue } from "./state.ts";
@@ -79,12 +80,14 @@ function fileBid(cluster: Cluster, bid: Bid): void {
   // Out of the line it misses the room that opens, so what it knew no longer holds.
   unblock(cluster, bid);
   app.lines[execution].delete(bid);
+  if (bid.promotion !== undefined) forgetPromotion(bid);
 }
 
 /** Within an application: its master, then the containers that it already has, then new ones by priority. */
 function rankOfBid(bid: Bid): Vector {
   const { record } = bid.ask;
   if (bid.update !== undefined) return [1, 0, bid.update.id];
+  if (bid.promotion !== undefined) return [1, 1, bid.promotion.serial];
   return [isMasters(bid) ? 0 : 2, 0 - (record.terms.priority ?? 0), record.id];
 }
 

@@ -7,11 +7,12 @@ import { EMPTY_ACCOUNT } from "./account.ts";
 import { finish } from "./containers.ts";
 import { emit } from "./events.ts";
 import { dropHold } from "./holds.ts";
+import { onForecast, policyFor } from "./lending.ts";
 import { joinPools, leavePools, unblock, unblockAsk } from "./pools.ts";
 import { checkTenants } from "./queue-tree.ts";
 import type { NodeRecord } from "./records.ts";
 import { toleratedUntil } from "./silence.ts";
-import { appOf, askOf, type Cluster, containersOf, type Node } from "./state.ts";
+import { appOf, askOf, type Cluster, containersOf, eachContainerOf, type Node } from "./state.ts";
 
 /** `id` must never have been used. The caller's token is for the tenants `allowed`. `key` makes a repeat give the same node. */
 export function enrol(
@@ -90,6 +91,9 @@ export function trackNode(cluster: Cluster, record: NodeRecord): Node {
     host: { id, name, address },
     holds: new Set(),
     opportunisticCount: 0,
+    policy: policyFor(cluster, name),
+    forecast: undefined,
+    idle: NOTHING,
     containers: new Set(),
     unsent: new Set(),
     pools: [],
@@ -134,6 +138,7 @@ function forgetTallies(cluster: Cluster, node: Node): void {
 export function setNodeState(cluster: Cluster, node: Node, state: NodeState): void {
   if (node.record.state === state) return;
   changeNode(cluster, node, { state, stateSince: cluster.now });
+  if (state !== "ready") onForecast(cluster, node, null);
   watchNode(cluster, node);
   const apps = new Set(containersOf(cluster, node).map((container) => appOf(cluster, container)));
   for (const app of apps) emit(cluster, app, { type: "node.changed", node: node.record.name, state });
@@ -144,7 +149,7 @@ export function loseNode(cluster: Cluster, node: Node, message: string): void {
   for (const hold of node.holds) dropHold(cluster, hold);
   // An ask that had settled on this node, or on its label, may now be free to settle elsewhere.
   for (const bid of cluster.settled) unblock(cluster, bid);
-  for (const container of containersOf(cluster, node)) {
+  for (const container of eachContainerOf(cluster, node)) {
     // One that was being stopped on purpose keeps that reason: a released index must not be run again.
     finish(cluster, container, container.stop ?? { reason: "node-lost", message }, cluster.now);
   }

@@ -2,14 +2,15 @@
 import { dimensionsOf } from "../../protocol/dimensions.ts";
 import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import { dearestFirst } from "../eviction/planner.ts";
-import { chargeOf } from "./account.ts";
-import { amend, stop } from "./containers.ts";
+import { chargeOf, isUnderWay, reliefOf } from "./account.ts";
+import { amend, annotate, stop } from "./containers.ts";
 import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
 import { roomToCome, useToCome } from "./holds.ts";
-import type { Container, Ground } from "./records.ts";
+import type { Container, Ground, Notice } from "./records.ts";
 import { overflowOn } from "./room.ts";
 import { appOf, type Cluster, containersOf, type Node, nodeOf, present } from "./state.ts";
-import { price } from "./victims.ts";
+import { imposeUpdate } from "./updates.ts";
+import { type Priced, possibleActions, price } from "./victims.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** SIGKILL comes this long before the deadline, so that the exit has been reported by then. */
@@ -24,7 +25,12 @@ const MESSAGES = {
 const SPARED = { type: "container.spared" } as const;
 
 /** Without a ground, it is opportunistic work that has to make way. */
-export function giveNotice(cluster: Cluster, container: Container, shortfall: Resources, ground?: Ground): void {
+export function giveNotice(
+  cluster: Cluster,
+  { container, action }: Priced,
+  shortfall: Resources,
+  ground?: Ground,
+): void {
   const graceMs =
     ground === undefined ? cluster.config.policy.opportunisticGrace : appOf(cluster, container).queue.preemptionGraceMs;
   const deadlineAt = cluster.now + graceMs;
@@ -33,19 +39,21 @@ export function giveNotice(cluster: Cluster, container: Container, shortfall: Re
   const stopAt =
     killAt - Math.min(container.stopGraceMs ?? DEFAULT_STOP_GRACE_MS, Math.floor((killAt - cluster.now) / 2));
   const message = MESSAGES[ground?.basis ?? "displaced"];
-  const notice = { reason: "preempted", message, stopAt, killAt, deadlineAt, ground } as const;
+  const notice = { reason: "preempted", message, stopAt, killAt, deadlineAt, ground, action } as const;
   watchNotice(cluster, amend(cluster, container, { notice }));
   cluster.freshNotices.set(container.id, {
     type: "container.preempting",
     reason: notice.reason,
+    action,
     deadlineAt,
     shortfall,
   });
   cluster.reviews.add(nodeOf(cluster, container));
 }
 
-export function watchNotice(cluster: Cluster, { id, notice, stop: order }: Container): void {
-  if (notice !== undefined && order === undefined)
+export function watchNotice(cluster: Cluster, container: Container): void {
+  const { id, notice } = container;
+  if (notice !== undefined && !isUnderWay(container))
     cluster.timers.set(`notice ${id}`, notice.stopAt, () => cluster.dueNotices.add(id));
 }
 
@@ -58,17 +66,27 @@ export function announceNotices(cluster: Cluster): void {
   cluster.freshNotices.clear();
 }
 
-/** Stops those whose time has run out, if their queue is still over its due. */
+/** Evicts those whose time has run out, if their queue is still over its due. */
 export function carryOutNotices(cluster: Cluster): void {
   const due = [...cluster.dueNotices].flatMap((id) => cluster.containers.get(id) ?? []);
   cluster.dueNotices.clear();
-  for (const container of due.sort((a, b) => smallestFirst(a.resources, b.resources))) {
-    const { notice } = container;
-    if (notice === undefined || container.stop !== undefined) continue;
-    if (isStillOverDue(cluster, container))
-      stop(cluster, container, { reason: notice.reason, message: notice.message });
+  for (const { id } of due.sort((a, b) => smallestFirst(a.resources, b.resources))) {
+    const container = cluster.containers.get(id);
+    if (container?.notice === undefined || isUnderWay(container)) continue;
+    if (isStillOverDue(cluster, container)) evict(cluster, container, container.notice);
     else spare(cluster, container);
   }
+}
+
+function evict(cluster: Cluster, container: Container, notice: Notice): void {
+  const { action, reason, message } = notice;
+  if (action !== "stop" && possibleActions(cluster, container, NOTHING).includes(action)) {
+    imposeUpdate(cluster, container, action);
+    return;
+  }
+  // A stop frees more than was planned, so others may be spared.
+  cluster.reviews.add(nodeOf(cluster, container));
+  stop(cluster, annotate(cluster, container, { notice: { ...notice, action: "stop" } }), { reason, message });
 }
 
 function isStillOverDue(cluster: Cluster, container: Container): boolean {
@@ -88,18 +106,23 @@ export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
   if (cluster.noticed.size === 0) return;
   const warned = Iterator.from(nodes)
     .flatMap((node) => containersOf(cluster, node))
-    .filter(({ notice, stop: order }) => notice !== undefined && order === undefined)
+    .filter((container) => container.notice !== undefined && !isUnderWay(container))
     .toArray();
-  for (const { container } of price(cluster, warned).sort(dearestFirst))
+  for (const { container } of price(cluster, warned, ({ notice }) => [present(notice).action]).sort(dearestFirst))
     if (!isNeeded(cluster, container)) spare(cluster, container);
 }
 
 export function isNeeded(cluster: Cluster, container: Container): boolean {
-  const { guaranteed: resources = NOTHING, opportunistic = NOTHING } = chargeOf(container);
+  const { ground, action } = present(container.notice);
+  const resources = reliefOf(container, action, ground === undefined ? "opportunistic" : "guaranteed");
   const node = nodeOf(cluster, container);
-  if (container.notice?.ground === undefined) {
-    const missing = add(subtract(overflowOn(node), node.displaced), opportunistic);
-    return dimensionsOf(node.withheld).some(({ of, amount }) => amount > 0 && of(opportunistic) > 0 && of(missing) > 0);
+  if (ground === undefined) {
+    const missing = overflowOn(
+      node,
+      NOTHING,
+      displacedOn(cluster, node).filter(({ id }) => id !== container.id),
+    );
+    return dimensionsOf(node.withheld).some(({ of, amount }) => amount > 0 && of(resources) > 0 && of(missing) > 0);
   }
   const room = subtract(roomToCome(node), resources);
   if (dimensionsOf(node.held).some(({ of, amount }) => amount > 0 && of(resources) > 0 && of(room) < 0)) return true;
@@ -108,6 +131,10 @@ export function isNeeded(cluster: Cluster, container: Container): boolean {
       ({ of, amount }) => of(queue.held) > 0 && of(resources) > 0 && of(add(useToCome(queue), resources)) > amount,
     ),
   );
+}
+
+export function displacedOn(cluster: Cluster, node: Node): Container[] {
+  return containersOf(cluster, node).filter(({ notice }) => notice !== undefined && notice.ground === undefined);
 }
 
 function spare(cluster: Cluster, container: Container): void {

@@ -14,6 +14,7 @@ import { keepHolds } from "./holds.ts";
 import { KINDS, refreshLines } from "./line.ts";
 import { awaitedTraits, bestNode } from "./placement.ts";
 import { block, refreshPools, unblock } from "./pools.ts";
+import { promoteOne } from "./promotion.ts";
 import { displaces } from "./room.ts";
 import { type App, type Bid, type Cluster, type Node, present, type Queue } from "./state.ts";
 import { admitUpdate } from "./updates.ts";
@@ -53,6 +54,8 @@ function serveLine(cluster: Cluster, execution: Execution): boolean {
       return true;
     }
     const { bid, node, isLimited } = turn;
+    // A demotion frees guaranteed room, and a new opportunistic container may be promoted.
+    cluster.owesPass ||= execution === "opportunistic" && node !== undefined;
     steps += node === undefined ? 1 : serve(cluster, bid, node);
     // While a limit keeps it back it misses the room that opens, so it cannot go on counting as blocked.
     if (isLimited) unblock(cluster, bid);
@@ -64,11 +67,14 @@ function serveLine(cluster: Cluster, execution: Execution): boolean {
 
 /** Gives the bid its room, in line or out of a hold. The caller then calls `afterAwards`. */
 export function award(cluster: Cluster, bid: Bid, node: Node): void {
-  const { ask, update } = bid;
+  const { ask, update, promotion } = bid;
+  if (promotion !== undefined) {
+    promoteOne(cluster, bid, node);
+    return;
+  }
   if (update !== undefined) {
     admitUpdate(cluster, present(cluster.containers.get(update.container)));
     // It may also have given some room up, for bids that this pass has already refused.
-    cluster.owesPass = true;
     cluster.isRoundOver = true;
     return;
   }
@@ -88,6 +94,7 @@ function serve(cluster: Cluster, bid: Bid, node: Node): number {
   const { ask, execution, need } = bid;
   const { app, record } = ask;
   const isAlone =
+    bid.promotion === undefined &&
     record.terms.placement === undefined &&
     app.lines[execution].size === 1 &&
     app.queue.lineage.every(({ lines }) => lines[execution].size === 1);

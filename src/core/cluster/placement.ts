@@ -8,20 +8,22 @@ import { waiting } from "./bids.ts";
 import { canHost, settledValue, traitOf } from "./filters.ts";
 import { byRoom, hasRoomFor, ROOMS, TRAITS, tightness } from "./pools.ts";
 import { displaces, roomOn } from "./room.ts";
-import type { Bid, Cluster, Node, Pool } from "./state.ts";
+import { type Bid, type Cluster, type Node, type Pool, present } from "./state.ts";
 import { NODE, tallyOf, valueOn } from "./tallies.ts";
 
 /**
  * The pools must be up to date. A blocked bid is only tried on nodes that have opened since, as no other can take it.
  * Searches for one bid that pass the same `round` skip the nodes that it has already refused.
  */
-export function bestNode(cluster: Cluster, bid: Bid, round = -1): Node | undefined {
+export function bestNode(cluster: Cluster, bid: Bid, round = -1, except?: Node): Node | undefined {
   const { ask, need, execution, update } = bid;
   if (update !== undefined) return canHost(cluster, update.node, bid) ? update.node : undefined;
+  const inPlace = bid.promotion && nodeToPromoteOn(cluster, bid, bid.promotion.candidates);
+  if (inPlace !== undefined || bid.promotion?.mayRelocate === false) return inPlace;
   const { preferNodes, same } = ask.record.terms.placement ?? {};
   for (const preferred of preferNodes ?? []) {
     const node = cluster.nodesByName.get(preferred);
-    if (node !== undefined && canHost(cluster, node, bid)) return node;
+    if (node !== undefined && node !== except && canHost(cluster, node, bid)) return node;
   }
   const trees =
     bid.blocked === undefined
@@ -30,7 +32,7 @@ export function bestNode(cluster: Cluster, bid: Bid, round = -1): Node | undefin
   const search = (room: number, suits?: (node: Node) => boolean, inRound = -1): Node | undefined => {
     const admits = (size: Vector): boolean => hasRoomFor(size, ROOMS.any, need) && hasRoomFor(size, room, need);
     const pick = (node: Node): Node | undefined =>
-      suits?.(node) !== false && canHost(cluster, node, bid) ? node : undefined;
+      node !== except && suits?.(node) !== false && canHost(cluster, node, bid) ? node : undefined;
     return trees.reduce<Node | undefined>(
       (best, tree) => tighter(best, tree.find(admits, pick, inRound), execution),
       undefined,
@@ -46,6 +48,23 @@ export function bestNode(cluster: Cluster, bid: Bid, round = -1): Node | undefin
   }
   if (suits === undefined && !displaces(node, need)) return node;
   return search(ROOMS.undisturbed, suits) ?? (suits && search(ROOMS.any, suits)) ?? node;
+}
+
+/** Goes through whichever is shorter: the nodes that have a container to promote, or those that have gained room. */
+function nodeToPromoteOn(cluster: Cluster, bid: Bid, candidates: Map<Node, Set<number>>): Node | undefined {
+  const opened = cluster.opened.guaranteed;
+  const nodes = bid.blocked !== undefined && opened.size < candidates.size ? opened.items() : candidates.keys();
+  const passedOver: Node[] = [];
+  const found = Iterator.from(nodes).find(
+    (node) => candidates.has(node) && (canHost(cluster, node, bid) || !passedOver.push(node)),
+  );
+  // Those without room go to the back, or each of many promotions in a row would go through them again.
+  for (const node of found === undefined ? [] : passedOver) {
+    const ids = present(candidates.get(node));
+    candidates.delete(node);
+    candidates.set(node, ids);
+  }
+  return found;
 }
 
 function tighter(a: Node | undefined, b: Node | undefined, execution: Execution): Node | undefined {
@@ -92,6 +111,8 @@ function candidatePools(cluster: Cluster, bid: Bid): Pool[] {
 
 /** The traits of which a node must have one to be of use to the bid. Nothing if most nodes could be. */
 export function awaitedTraits(cluster: Cluster, bid: Bid): string[] | undefined {
+  // A container may be promoted where it is, whatever its ask requires by now.
+  if (bid.promotion !== undefined) return undefined;
   const traits = narrowest(cluster, fixedRequirements(bid));
   return traits[0] === TRAITS.serves("*") && cluster.pools.has(traits[0]) ? undefined : traits;
 }

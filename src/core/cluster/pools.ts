@@ -83,8 +83,8 @@ export function unblock(cluster: Cluster, bid: Bid): void {
   cluster.isRoundOver = true;
 }
 
-export function unblockAsk(cluster: Cluster, { bids }: Ask): void {
-  for (const bid of bids) unblock(cluster, bid);
+export function unblockAsk(cluster: Cluster, { bids, promotions }: Ask): void {
+  for (const bid of [...bids, ...(promotions?.values() ?? [])]) unblock(cluster, bid);
 }
 
 /** Brings the index up to date. A report that frees thirty containers moves its node once. */

@@ -57,8 +57,7 @@ function claimFor(cluster: Cluster, bid: Bid, mostLooks: number): boolean {
       bid.thwartedIn = cluster.spell.serial;
       break;
     }
-    for (const { container, standing } of plan.victims)
-      giveNotice(cluster, container, plan.shortfall, groundOf(standing));
+    for (const victim of plan.victims) giveNotice(cluster, victim, plan.shortfall, groundOf(victim.standing));
     const used =
       plan.victims.length === 0 ? standings.slice(0, 1) : new Set(plan.victims.map(({ standing }) => standing));
     if (update === undefined) settleSameValue(cluster, ask, plan.node);
@@ -79,6 +78,8 @@ function shapeOf({ ask, need, update }: Bid): string | undefined {
 }
 
 function wantsHold(cluster: Cluster, bid: Bid): boolean {
+  // Work that is running already is no reason to evict other work.
+  if (bid.promotion !== undefined) return false;
   if ((bid.holds?.size ?? 0) >= wantedBy(bid) || isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers))
     return false;
   // Nobody is evicted for an update that will have given up before they have gone.

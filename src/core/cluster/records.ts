@@ -5,8 +5,8 @@
 import type { Resources } from "../../protocol/resources.ts";
 import type { Eviction } from "../../protocol/schemas/agent.ts";
 import type { App, AppState } from "../../protocol/schemas/apps.ts";
-import type { AskRequest } from "../../protocol/schemas/asks.ts";
-import type { Execution } from "../../protocol/schemas/common.ts";
+import type { AskRequest, EvictionAction } from "../../protocol/schemas/asks.ts";
+import type { Execution, Usage } from "../../protocol/schemas/common.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { ContainerState, Outcome, OutcomeReason } from "../../protocol/schemas/containers.ts";
 import type { Event } from "../../protocol/schemas/events.ts";
@@ -143,13 +143,17 @@ export interface HoldRecord {
 export interface Notice extends Eviction {
   /** Absent for opportunistic work that has to make way. */
   readonly ground?: Ground;
+  readonly action: EvictionAction;
 }
+
+/** Pausing and resuming go the way of any update, but the API shows them as what they are. */
+export type Cause = UpdateCause | "pause" | "resume";
 
 /** An update as it was asked for. What it leaves out is taken from the container when its turn comes. */
 export interface WaitingUpdate {
   readonly id: number;
   readonly ref?: string;
-  readonly cause: UpdateCause;
+  readonly cause: Cause;
   readonly resources?: Partial<Resources>;
   readonly execution?: Execution;
   readonly expiresAt?: number;
@@ -157,9 +161,17 @@ export interface WaitingUpdate {
 
 /** An update that has its room, and that the node has yet to answer. */
 export interface SentUpdate extends Update {
-  readonly cause: UpdateCause;
+  readonly cause: Cause;
   /** The container is ending, and the update was announced as cancelled. The node may have applied it, so it is still charged. */
   readonly isDropped?: true;
+}
+
+/** A node's latest forecast. It is stored because its object sends another only when that differs. */
+export interface ForecastRecord {
+  readonly node: string;
+  readonly system: Usage;
+  readonly lendsMemory: boolean;
+  readonly warm: readonly (readonly [container: number, cpuMillis: number, memoryMiB: number])[];
 }
 
 export interface TokenRecord extends Token {
@@ -175,6 +187,7 @@ export interface RecordKinds {
   ask: AskRecord;
   rerun: Rerun;
   hold: HoldRecord;
+  forecast: ForecastRecord;
   /** A queue that has had less than half of its fair share. */
   starvation: { readonly queue: string; readonly since: number };
   token: TokenRecord;
@@ -188,6 +201,8 @@ export interface Host {
   readonly name: string;
   readonly address: string;
 }
+
+export type Stage = Exclude<ContainerState, "paused">;
 
 export interface Stop {
   readonly reason: OutcomeReason;
@@ -204,10 +219,17 @@ export interface Container {
   readonly ask: string;
   readonly index: number;
   readonly host: Host;
-  readonly state: ContainerState;
+  /** The API shows a running one that `isPaused` as `paused`. */
+  readonly state: Stage;
+  readonly isPaused: boolean;
   readonly resources: Resources;
   readonly execution: Execution;
   readonly version: number;
+  /** How it is to become guaranteed, while it is opportunistic. */
+  readonly promote: "in-place" | "relocate" | undefined;
+  /** While one index has two containers: the one that is leaving, and the one that starts when that has exited. */
+  readonly replaces: number | undefined;
+  readonly replacedBy: number | undefined;
   readonly waiting: WaitingUpdate | undefined;
   readonly sent: SentUpdate | undefined;
   /** Of the latest update that had one. */
@@ -262,6 +284,7 @@ export function emptySnapshot(): Snapshot {
       ask: new Map(),
       rerun: new Map(),
       hold: new Map(),
+      forecast: new Map(),
       starvation: new Map(),
       token: new Map(),
     },

@@ -3,7 +3,9 @@ import { containerSerial } from "../../protocol/ids.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import type { Liveness, Report } from "../node/messages.ts";
 import { confirmStart, finish } from "./containers.ts";
+import { onForecast } from "./lending.ts";
 import { changeNode, loseNode, machineFields, removeNode, setNodeState, watchNode } from "./nodes.ts";
+import { rescue } from "./promotion.ts";
 import type { Container } from "./records.ts";
 import { type Cluster, isDelivered, type Node } from "./state.ts";
 import { onUpdateAnswer } from "./updates.ts";
@@ -25,6 +27,8 @@ export function onReport(cluster: Cluster, node: Node, report: Report): void {
     const hasStrays = report.holding.some((id) => !reported.has(id) && launchedOn(cluster, node, id) === undefined);
     if (hasStrays !== record.hasStrays) changeNode(cluster, node, { hasStrays });
   }
+  if (report.forecast !== undefined && isCurrent && report.alive) onForecast(cluster, node, report.forecast);
+  for (const id of report.starved ?? []) rescue(cluster, launchedOn(cluster, node, id));
   if (report.resend || report.holding !== undefined) resendLaunches(cluster, node);
 }
 

@@ -35,15 +35,16 @@ export function judgeIndex(cluster: Cluster, ask: Ask, container: Container, out
 
 function nextRun(
   { now }: Cluster,
-  { record, app }: Ask,
+  ask: Ask,
   container: Container,
   outcome: Outcome,
 ): { failures: number; delayMs: number } | undefined {
-  const { retries = 0, restart, requeue = app.record.kind === "job" || restart === "always" } = record.terms;
+  const { record, app } = ask;
+  const { retries = 0, restart } = record.terms;
   const { index, failures, startedAt = now } = container;
   // A job that was scaled down and gave up this index still owes it, should it be scaled up again.
   const isPutOff = wasGivenUp(outcome) && index >= record.count && app.record.kind === "job";
-  if ((isBlameless(outcome) && requeue) || isPutOff) return { failures, delayMs: 0 };
+  if ((isBlameless(outcome) && requeues(ask)) || isPutOff) return { failures, delayMs: 0 };
   if (restart === "always") {
     // A service that stayed up for as long as the longest backoff starts again with a clean record.
     const streak = now - startedAt >= MAX_BACKOFF_MS ? 1 : failures + 1;
@@ -51,6 +52,11 @@ function nextRun(
   }
   const hasFailed = !succeeded(outcome) && !wasGivenUp(outcome) && !isBlameless(outcome);
   return hasFailed && failures < retries ? { failures: failures + 1, delayMs: 0 } : undefined;
+}
+
+/** Whether an index runs again when the cluster ended it. */
+export function requeues({ record: { terms }, app }: Ask): boolean {
+  return terms.requeue ?? (app.record.kind === "job" || terms.restart === "always");
 }
 
 function wasGivenUp({ reason }: Outcome): boolean {

@@ -7,6 +7,7 @@ import type { Write } from "./changes.ts";
 import { leafOf, watchAll } from "./configure.ts";
 import { trackContainer } from "./containers.ts";
 import { chargeHold } from "./ledger.ts";
+import { trackForecast } from "./lending.ts";
 import { refreshLines } from "./line.ts";
 import { trackNode } from "./nodes.ts";
 import { watchNotice } from "./notices.ts";
@@ -22,6 +23,8 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
   cluster.now = now;
   for (const token of records.token.values()) cluster.tokens.set(token.id, token);
   for (const record of records.node.values()) trackNode(cluster, record);
+  for (const record of records.forecast.values())
+    trackForecast(cluster, present(cluster.nodes.get(record.node)), record);
   for (const { node } of records.departure.values()) {
     cluster.departures.add(node);
     cluster.undelivered.add(node);
@@ -60,6 +63,8 @@ export function* allWrites(cluster: Cluster): Generator<Write, undefined> {
   yield ["settings", "", cluster.settings];
   for (const token of cluster.tokens.values()) yield ["token", token.id, token];
   for (const { record } of cluster.nodes.values()) yield ["node", record.id, record];
+  for (const { forecast } of cluster.nodes.values())
+    if (forecast !== undefined) yield ["forecast", forecast.record.node, forecast.record];
   for (const node of cluster.departures) yield ["departure", node, { node }];
   for (const { record } of cluster.holds) yield ["hold", record.id, record];
   for (const [queue, since] of cluster.starvedSince) yield ["starvation", queue, { queue, since }];

@@ -1,8 +1,9 @@
 /** A cluster in memory: its records, with the totals and indexes that are worked out from them. */
 import type { Dimension } from "../../protocol/dimensions.ts";
 import { NOTHING, type Resources } from "../../protocol/resources.ts";
-import type { Execution } from "../../protocol/schemas/common.ts";
+import type { Execution, Usage } from "../../protocol/schemas/common.ts";
 import { Config } from "../../protocol/schemas/config.ts";
+import type { LendingPolicy } from "../../protocol/schemas/lending.ts";
 import type { NodeState } from "../../protocol/schemas/nodes.ts";
 import type { Order } from "../../protocol/schemas/queues.ts";
 import { FitTree } from "../structures/fit-tree.ts";
@@ -15,6 +16,7 @@ import type {
   AppRecord,
   AskRecord,
   Container,
+  ForecastRecord,
   Happening,
   HoldRecord,
   Host,
@@ -32,6 +34,10 @@ export interface Node extends Account {
   host: Host;
   readonly containers: Set<number>;
   opportunisticCount: number;
+  policy: LendingPolicy;
+  forecast: { readonly record: ForecastRecord; readonly warm: ReadonlyMap<number, Usage> } | undefined;
+  /** How much less than their size its live containers are expected to use. */
+  idle: Usage;
   /** Containers whose launch has to go with the next wanted set. */
   readonly unsent: Set<number>;
   /** Oldest first. */
@@ -77,11 +83,13 @@ export interface Ask {
   reruns: Reruns | undefined;
   /** One for each type of container that it takes. */
   bids: readonly Bid[];
+  /** For its opportunistic containers that wait to be promoted: one for each size and manner. Made with the first. */
+  promotions: Map<string, Bid> | undefined;
   /** Where its containers are, by `node` or a label's key. Each is made when a placement rule first needs it. */
   tallies: Map<string, Tally> | undefined;
 }
 
-/** A place in line: for an ask's next container of one type, or for what a waiting update needs on top. */
+/** A place in line: for an ask's next container of one type, for what a waiting update needs on top, or for a promotion. */
 export interface Bid {
   readonly ask: Ask;
   readonly execution: Execution;
@@ -89,6 +97,9 @@ export interface Bid {
   readonly need: Resources;
   readonly quota: Resources;
   readonly update: { readonly id: number; readonly container: number; readonly node: Node } | undefined;
+  readonly promotion:
+    | { readonly serial: number; readonly mayRelocate: boolean; readonly candidates: Map<Node, Set<number>> }
+    | undefined;
   /** Its ask has changed, or its update has ended. */
   isWithdrawn: boolean;
   /**
@@ -198,7 +209,7 @@ export class Cluster {
   readonly staleApps = new Set<App>();
   /** The capacity that shares are measured against. It follows the real one in steps, since each reorders all lines. */
   scale = NOTHING;
-  /** Gives out the numbers of search rounds; see `FitTree.find`. */
+  /** Gives out numbers that are never stored: of search rounds (see `FitTree.find`), and of promotions in line. */
   rounds = 0;
   /** Set when a refusal earlier in this pass may no longer hold. */
   isRoundOver = false;
@@ -259,9 +270,13 @@ export function askOf(cluster: Cluster, container: Container): Ask {
   return present(appOf(cluster, container).asks.get(container.ask));
 }
 
-/** A copy, so the caller may finish containers while it goes through them. */
 export function containersOf(cluster: Cluster, holder: Node | App): Container[] {
   return Array.from(holder.containers, (id) => present(cluster.containers.get(id)));
+}
+
+/** For changing them one by one, where one's end may change or end another: each is read when its turn comes. */
+export function* eachContainerOf(cluster: Cluster, holder: Node | App): Generator<Container, undefined> {
+  for (const id of holder.containers) yield present(cluster.containers.get(id));
 }
 
 export function isConcluded({ record }: App): boolean {
@@ -269,6 +284,22 @@ export function isConcluded({ record }: App): boolean {
 }
 
 /** A machine may know of it, so only that machine, or its loss, can end it. */
-export function isDelivered({ launch, withheld, sent }: Container): boolean {
-  return launch !== undefined && (withheld === undefined || sent !== undefined);
+export function isDelivered({ launch, withheld, sent, replaces }: Container): boolean {
+  return launch !== undefined && replaces === undefined && (withheld === undefined || sent !== undefined);
+}
+
+export function newBid(ask: Ask, execution: Execution, need: Resources): Bid {
+  return {
+    ask,
+    execution,
+    need,
+    quota: need,
+    update: undefined,
+    promotion: undefined,
+    isWithdrawn: false,
+    blocked: undefined,
+    isCounted: false,
+    holds: undefined,
+    thwartedIn: 0,
+  };
 }

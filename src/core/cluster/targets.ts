@@ -1,20 +1,12 @@
 /** What an update makes of a container, what that needs, and whether it can ever be had. */
 
 import { mapDimensions } from "../../protocol/dimensions.ts";
-import {
-  atLeastNothing,
-  fits,
-  larger,
-  NOTHING,
-  type Resources,
-  subtract,
-  withDimensions,
-} from "../../protocol/resources.ts";
-import type { DenialCode, Update } from "../../protocol/schemas/updates.ts";
+import { atLeastNothing, fits, NOTHING, type Resources, subtract, withDimensions } from "../../protocol/resources.ts";
+import type { DenialCode, Update, UpdateCause } from "../../protocol/schemas/updates.ts";
 import { formatResources } from "../../protocol/units.ts";
-import { chargeOf } from "./account.ts";
+import { sizeOf } from "./account.ts";
 import { overMax } from "./admission.ts";
-import type { Container, WaitingUpdate } from "./records.ts";
+import type { Cause, Container, WaitingUpdate } from "./records.ts";
 import { appOf, type Cluster, isDelivered, nodeOf } from "./state.ts";
 
 export interface Denial {
@@ -28,17 +20,19 @@ export function targetOf(container: Container, { id, ref, resources, execution }
   return { id, ref, resources: withDimensions(base.resources, resources), execution: execution ?? base.execution };
 }
 
+/** Whether the API shows it as an update. */
+export function isShown<U extends { cause: Cause }>(update: U): update is U & { cause: UpdateCause } {
+  return update.cause !== "pause" && update.cause !== "resume";
+}
+
 /** By how much the container may take up more of its machine. */
 export function growthOf(container: Container, target: Update): Resources {
-  return subtract(larger(container.resources, target.resources), container.resources);
+  return atLeastNothing(subtract(target.resources, sizeOf(container.resources, container.isPaused)));
 }
 
 /** What the target needs on top of what the container has: on its node, and against its queues' limits. */
 export function needsOf(container: Container, target: Update): { need: Resources; quota: Resources } {
-  const { resources, execution } = container;
-  const quota = atLeastNothing(
-    subtract(target.resources, chargeOf({ resources, execution })[target.execution] ?? NOTHING),
-  );
+  const quota = container.execution === target.execution ? growthOf(container, target) : target.resources;
   // A container that is demoted borrows the room that it gives up.
   return { need: target.execution === "guaranteed" ? quota : growthOf(container, target), quota };
 }

@@ -8,11 +8,12 @@ import { add, equal, isNothing } from "../../protocol/resources.ts";
 import type { ContainerStatus } from "../../protocol/schemas/agent.ts";
 import type { Update, UpdateCause, UpdateRequest } from "../../protocol/schemas/updates.ts";
 import { placeUpdateBid } from "./bids.ts";
-import { amend, annotate, cancelWaiting, endWaiting } from "./containers.ts";
-import type { Container, Happening, Rejection } from "./records.ts";
+import { amend, annotate, cancelWaiting, endWaiting, stop } from "./containers.ts";
+import { promotionOf } from "./promotable.ts";
+import type { Cause, Container, Happening, Rejection } from "./records.ts";
 import { displaces } from "./room.ts";
 import { askOf, type Cluster, isDelivered, nodeOf, present } from "./state.ts";
-import { type Denial, denialOf, growthOf, needsOf, targetOf } from "./targets.ts";
+import { type Denial, denialOf, growthOf, isShown, needsOf, targetOf } from "./targets.ts";
 
 export function requestUpdate(
   cluster: Cluster,
@@ -30,7 +31,8 @@ export function requestUpdate(
   const expiresAt = timeoutMs === undefined ? undefined : cluster.now + timeoutMs;
   const waiting = { id: ++cluster.serials.update, ref, cause, resources, execution, expiresAt };
   const target = targetOf(container, waiting);
-  const denial = denialOf(cluster, container, target) ?? limitDenial(cluster, container, target);
+  const denial =
+    pauseDenial(container) ?? denialOf(cluster, container, target) ?? limitDenial(cluster, container, target);
   // One that is denied at once leaves the container as it was, with whatever update it had.
   if (denial !== undefined) annotate(cluster, container, { ref }, denied(target, denial));
   else proceed(cluster, annotate(cluster, cancelWaiting(cluster, container, "replaced"), { waiting, ref }));
@@ -39,8 +41,9 @@ export function requestUpdate(
 
 export function cancelUpdateOf(cluster: Cluster, container: Container): Rejection | undefined {
   const id = containerId(container.id);
-  if (container.waiting !== undefined) return void cancelWaiting(cluster, container, "cancelled");
-  if (container.sent === undefined || container.sent.isDropped)
+  const { waiting, sent } = container;
+  if (waiting !== undefined && isShown(waiting)) return void cancelWaiting(cluster, container, "cancelled");
+  if (sent === undefined || sent.isDropped || !isShown(sent))
     return { code: "no-update", message: `${id} has no pending update` };
   return { code: "already-sent", message: `the update of ${id} has been sent to its node, and runs to its end` };
 }
@@ -50,7 +53,7 @@ export function admitUpdate(cluster: Cluster, container: Container): Container {
   const waiting = present(container.waiting);
   const target = targetOf(container, waiting);
   // It may have been started, or given notice, while it waited.
-  const denial = denialOf(cluster, container, target);
+  const denial = isShown(waiting) ? denialOf(cluster, container, target) : undefined;
   if (denial !== undefined) return endWaiting(cluster, container, {}, denied(target, denial));
 
   const node = nodeOf(cluster, container);
@@ -74,11 +77,24 @@ export function onUpdateAnswer(cluster: Cluster, container: Container, answer: C
   const { sent, withheld } = container;
   if (sent === undefined || sent.id !== answer?.id || sent.isDropped || withheld !== undefined) return container;
   const target = targetOf(container, sent);
-  const answered =
-    answer.denied === undefined
-      ? putInForce(cluster, container, target, sent.cause, { sent: undefined })
-      : amend(cluster, container, { sent: undefined }, denied(target, answer.denied));
-  return proceed(cluster, answered);
+  if (answer.denied === undefined)
+    return proceed(cluster, putInForce(cluster, container, target, sent.cause, { sent: undefined }));
+  const refused = amend(
+    cluster,
+    container,
+    { sent: undefined },
+    isShown(sent) ? denied(target, answer.denied) : undefined,
+  );
+  if (sent.cause === "master" || sent.cause === "operator") return proceed(cluster, refused);
+  // A promotion that the machine refuses would only be refused again.
+  if (sent.cause === "promotion") return proceed(cluster, annotate(cluster, refused, { promote: undefined }));
+  // It can neither make way gently nor go on.
+  const { reason = "preempted", message = "it could not be resumed" } = refused.notice ?? {};
+  stop(cluster, annotate(cluster, refused, { notice: refused.notice && { ...refused.notice, action: "stop" } }), {
+    reason,
+    message,
+  });
+  return present(cluster.containers.get(container.id));
 }
 
 export function expireUpdates(cluster: Cluster): void {
@@ -115,32 +131,69 @@ function proceed(cluster: Cluster, container: Container): Container {
   const { waiting, sent } = container;
   if (waiting !== undefined && sent === undefined) {
     const target = targetOf(container, waiting);
-    if (needsNothing(container, target) || denialOf(cluster, container, target) !== undefined)
+    if (needsNothing(container, target) || (isShown(waiting) && denialOf(cluster, container, target) !== undefined))
       return admitUpdate(cluster, container);
   }
   trackUpdate(cluster, container);
   return container;
 }
 
+/** Pauses or demotes a container whose notice has run out. It needs no room, so it does not stand in line. */
+export function imposeUpdate(cluster: Cluster, live: Container, action: "pause" | "demote"): void {
+  const container = cancelWaiting(cluster, live, "replaced");
+  const execution = action === "demote" ? "opportunistic" : container.execution;
+  const target = { id: ++cluster.serials.update, resources: container.resources, execution };
+  const cause = action === "demote" ? "eviction" : "pause";
+  if (isDelivered(container)) amend(cluster, container, { sent: { ...target, cause } });
+  else putInForce(cluster, container, target, cause, {});
+}
+
 function putInForce(
   cluster: Cluster,
   container: Container,
   target: Update,
-  cause: UpdateCause,
+  cause: Cause,
   rest: Partial<Container>,
 ): Container {
+  if (cause === "resume") return amend(cluster, container, { isPaused: false, ...rest }, { type: "container.resumed" });
+  if (cause === "pause") {
+    const waiting = { id: ++cluster.serials.update, cause: "resume" } as const;
+    return amend(
+      cluster,
+      container,
+      { isPaused: true, notice: undefined, waiting, ...rest },
+      { type: "container.paused" },
+    );
+  }
   const { resources, execution } = target;
   const change = isAlready(container, target) ? {} : { resources, execution, version: container.version + 1 };
-  return amend(cluster, container, { ...change, ...rest }, { type: "container.updated", update: target, cause });
+  // One that its own master demoted stays so. One that was demoted to make way comes back when it can.
+  const promote = execution === container.execution ? container.promote : undefined;
+  const eviction = cause === "eviction" && {
+    notice: undefined,
+    promote: promotionOf(askOf(cluster, container), "in-place"),
+  };
+  return amend(
+    cluster,
+    container,
+    { ...change, promote, ...eviction, ...rest },
+    { type: "container.updated", update: target, cause },
+  );
 }
 
-function isAlready({ resources, execution }: Container, target: Update): boolean {
-  return execution === target.execution && equal(resources, target.resources);
+function isAlready({ resources, execution, isPaused }: Container, target: Update): boolean {
+  return execution === target.execution && equal(resources, target.resources) && !isPaused;
 }
 
 function needsNothing(container: Container, target: Update): boolean {
   const { need, quota } = needsOf(container, target);
   return isNothing(add(need, quota));
+}
+
+function pauseDenial({ isPaused, sent }: Container): Denial | undefined {
+  return isPaused || sent?.cause === "pause"
+    ? { code: "paused", message: "it is paused, and can be changed once it has resumed" }
+    : undefined;
 }
 
 function limitDenial(cluster: Cluster, container: Container, target: Update): Denial | undefined {

@@ -1,15 +1,20 @@
 /** Puts a cluster's containers to the eviction planner: which of them a claim may take, and what each would cost. */
+
+import { dimensionsOf } from "../../protocol/dimensions.ts";
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { add, type Resources, subtract } from "../../protocol/resources.ts";
+import type { EvictionAction } from "../../protocol/schemas/asks.ts";
 import { costOf, TIERS } from "../eviction/cost.ts";
 import { type Candidate, planEviction } from "../eviction/planner.ts";
-import { chargeOf } from "./account.ts";
+import { chargeOf, reliefOf } from "./account.ts";
 import { mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
 import type { Container } from "./records.ts";
-import { appOf, askOf, type Cluster, type Queue } from "./state.ts";
+import { roomOn } from "./room.ts";
+import { appOf, askOf, type Cluster, nodeOf, type Queue } from "./state.ts";
 
 export interface Priced extends Candidate {
   readonly container: Container;
+  readonly action: EvictionAction;
 }
 
 export interface Victim extends Priced {
@@ -18,7 +23,12 @@ export interface Victim extends Priced {
   readonly queues: readonly Queue[];
 }
 
-export function price(cluster: Cluster, containers: readonly Container[]): Priced[] {
+/** Each container with each action that `actionsOf` gives it. */
+export function price(
+  cluster: Cluster,
+  containers: readonly Container[],
+  actionsOf: (container: Container) => EvictionAction[],
+): Priced[] {
   const priorityOf = (container: Container): number =>
     appOf(cluster, container).record.priority + (askOf(cluster, container).record.terms.priority ?? 0);
   const tenantOf = (container: Container): string => appOf(cluster, container).record.tenant;
@@ -26,20 +36,37 @@ export function price(cluster: Cluster, containers: readonly Container[]): Price
   for (const container of containers) {
     highest.set(tenantOf(container), Math.max(highest.get(tenantOf(container)) ?? -Infinity, priorityOf(container)));
   }
-  return containers.map((container) => {
+  return containers.flatMap((container) => {
     const { resources, startedAt, stop, ask } = container;
     const ranMs = startedAt === undefined || stop !== undefined ? undefined : cluster.now - startedAt;
     const priorityGap = (highest.get(tenantOf(container)) ?? 0) - priorityOf(container);
-    const cost = costOf({ resources, ranMs, priorityGap }, cluster.scale, cluster.config.policy.eviction);
-    const { guaranteed, opportunistic = NOTHING } = chargeOf(container);
-    if (guaranteed === undefined) return { container, frees: opportunistic, cost, tier: TIERS.opportunistic };
-    return {
-      container,
-      frees: guaranteed,
-      cost,
-      tier: ask === MASTER_ASK && stop === undefined ? TIERS.master : TIERS.guaranteed,
-    };
+    const execution = chargeOf(container).guaranteed === undefined ? "opportunistic" : "guaranteed";
+    const tier = ask === MASTER_ASK && stop === undefined ? TIERS.master : TIERS[execution];
+    return actionsOf(container).map((action) => {
+      const cost = costOf({ resources, ranMs, priorityGap, action }, cluster.scale, cluster.config.policy.eviction);
+      return { container, action, frees: reliefOf(container, action, execution), cost, tier };
+    });
   });
+}
+
+/** What may be done to the container so that its node can take `incoming` more guaranteed work. Stopping always may. */
+export function possibleActions(cluster: Cluster, container: Container, incoming: Resources): EvictionAction[] {
+  const { state, sent, execution, isPaused, resources } = container;
+  const { app, record } = askOf(cluster, container);
+  if (state === "stopping" || sent !== undefined || isPaused) return ["stop"];
+  if (record.terms.onPreempt === "pause" && state === "running") return ["pause", "stop"];
+  if (record.terms.onPreempt !== "demote" || execution !== "guaranteed") return ["stop"];
+  const room = roomOn(nodeOf(cluster, container), "opportunistic");
+  const hasRoom = dimensionsOf(resources).every(({ of, amount }) => amount === 0 || of(incoming) <= of(room));
+  const mayBorrow = app.queue.lineage.every(({ max, opportunistic }) =>
+    max.opportunistic.every(({ of, amount }) => of(resources) === 0 || of(opportunistic) + of(resources) <= amount),
+  );
+  return hasRoom && mayBorrow ? ["demote"] : ["stop"];
+}
+
+/** A container is evicted in one way at most. */
+export function isNotAmong(chosen: readonly Priced[], { container }: Priced): boolean {
+  return chosen.every((other) => other.container !== container);
 }
 
 /** The cheapest of `containers` that free `shortfall` and that the standings allow taking, besides those `taken`. */
@@ -49,6 +76,7 @@ export function chooseVictims(
   shortfall: Resources,
   containers: readonly Container[],
   taken: readonly Victim[],
+  incoming: Resources,
 ): Victim[] | undefined {
   const claims = new Map<Container, Pick<Victim, "standing" | "queues">>();
   for (const container of containers) {
@@ -62,10 +90,14 @@ export function chooseVictims(
     const claim = claimOn(cluster, standings, appOf(cluster, container).queue, guaranteed);
     if (claim !== undefined) claims.set(container, claim);
   }
-  const candidates = price(cluster, [...claims.keys()]).map(
-    (priced) => ({ ...priced, ...claims.get(priced.container) }) as Victim,
+  const candidates = price(cluster, [...claims.keys()], (container) =>
+    possibleActions(cluster, container, incoming),
+  ).map((priced) => ({ ...priced, ...claims.get(priced.container) }) as Victim);
+  return planEviction(
+    shortfall,
+    candidates,
+    (chosen, next) => isNotAmong(chosen, next) && canAllYield(cluster, [...taken, ...chosen, next], next),
   );
-  return planEviction(shortfall, candidates, (chosen, next) => canAllYield(cluster, [...taken, ...chosen, next], next));
 }
 
 /** The standing on which a container of this size could be taken from the leaf, if it were the only one. */

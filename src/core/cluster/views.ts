@@ -2,7 +2,7 @@
 
 import { dominantShare, fromDimensions, mapDimensions } from "../../protocol/dimensions.ts";
 import { appId, containerId, MASTER_ASK } from "../../protocol/ids.ts";
-import { add, NOTHING, type Resources } from "../../protocol/resources.ts";
+import { add, atLeastNothing, NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { App as AppView } from "../../protocol/schemas/apps.ts";
 import type { Ask as AskView } from "../../protocol/schemas/asks.ts";
 import type { Container as ContainerView } from "../../protocol/schemas/containers.ts";
@@ -12,20 +12,24 @@ import type { Queue as QueueView } from "../../protocol/schemas/queues.ts";
 import type { PendingUpdate } from "../../protocol/schemas/updates.ts";
 import { waiting } from "./bids.ts";
 import type { Container, EventRecord } from "./records.ts";
+import { isReady, predictedUse, roomOn } from "./room.ts";
 import { fairShare } from "./shares.ts";
 import { type App, type Ask, type Cluster, type Node, present, type Queue } from "./state.ts";
-import { targetOf } from "./targets.ts";
+import { isShown, targetOf } from "./targets.ts";
+
+export function stateOf({ state, isPaused }: Container): ContainerView["state"] {
+  return state === "running" && isPaused ? "paused" : state;
+}
 
 export function containerView(container: Container): ContainerView {
   const sent: PendingUpdate | undefined =
-    container.sent === undefined || container.sent.isDropped
+    container.sent === undefined || container.sent.isDropped || !isShown(container.sent)
       ? undefined
       : { ...targetOf(container, container.sent), state: "sent" };
-  const waitingUpdate: PendingUpdate | undefined = container.waiting && {
-    ...targetOf(container, container.waiting),
-    state: "waiting",
-    expiresAt: container.waiting.expiresAt,
-  };
+  const waitingUpdate: PendingUpdate | undefined =
+    container.waiting === undefined || !isShown(container.waiting)
+      ? undefined
+      : { ...targetOf(container, container.waiting), state: "waiting", expiresAt: container.waiting.expiresAt };
   return {
     id: containerId(container.id),
     app: appId(container.app),
@@ -34,12 +38,13 @@ export function containerView(container: Container): ContainerView {
     node: container.host.name,
     address: container.host.address,
     ports: container.ports,
-    state: container.state,
+    state: stateOf(container),
     execution: container.execution,
     resources: container.resources,
     version: container.version,
     pendingUpdate: sent ?? waitingUpdate,
     nextUpdate: sent && waitingUpdate,
+    replaces: container.replaces === undefined ? undefined : containerId(container.replaces),
     allocatedAt: container.allocatedAt,
     startedAt: container.startedAt,
     finishedAt: container.finishedAt,
@@ -93,7 +98,8 @@ export function appView(app: App): AppView {
   };
 }
 
-export function nodeView({ record, guaranteed, opportunistic, containers }: Node): NodeView {
+export function nodeView(node: Node): NodeView {
+  const { record, guaranteed, opportunistic, containers } = node;
   const { id, name, address, state, labels, tenants, transient, enrolledAt, capacity } = record;
   return {
     id,
@@ -107,6 +113,8 @@ export function nodeView({ record, guaranteed, opportunistic, containers }: Node
     capacity,
     guaranteed,
     opportunistic,
+    predicted: predictedUse(node),
+    lendable: isReady(node) ? atLeastNothing(roomOn(node, "opportunistic")) : NOTHING,
     containers: containers.size,
   };
 }

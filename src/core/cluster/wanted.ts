@@ -2,6 +2,7 @@
 import { appId, containerId, MASTER_ASK } from "../../protocol/ids.ts";
 import type { Eviction, LaunchOrder, Terms, WantedSet } from "../../protocol/schemas/agent.ts";
 import type { Launch } from "../../protocol/schemas/asks.ts";
+import { isUnderWay } from "./account.ts";
 import type { AttemptClaim } from "./attempts.ts";
 import type { Container, Notice } from "./records.ts";
 import { askOf, type Cluster, containersOf, isDelivered, type Node, present } from "./state.ts";
@@ -22,12 +23,14 @@ export interface Wanted {
 
 /** The node's wanted set as of the last commit. It counts as sent; if it does not arrive, call `markUndelivered`. */
 export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number) => string): Wanted {
+  const { warmupMs, windowMs, memory } = node.policy;
   const set: WantedSet = {
     generation: cluster.serials.generation,
     starting: [],
     running: [],
     stopping: [],
     launches: [],
+    lending: { warmupMs, windowMs, evictAt: memory.evictAt },
   };
   const terms: Terms[] = [];
   for (const container of containersOf(cluster, node)) {
@@ -36,10 +39,17 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     const id = containerId(container.id);
     const update =
       sent && !sent.isDropped && withheld === undefined
-        ? { id: sent.id, resources: sent.resources, execution: sent.execution }
+        ? {
+            id: sent.id,
+            resources: sent.resources,
+            execution: sent.execution,
+            paused: sent.cause === "pause" || undefined,
+          }
         : undefined;
-    if (notice !== undefined || update !== undefined)
-      terms.push({ id, eviction: notice && evictionOf(notice), update });
+    // Once a pause or a demotion is on its way, that is what meets the deadline.
+    const eviction =
+      notice !== undefined && (stop !== undefined || !isUnderWay(container)) ? evictionOf(notice) : undefined;
+    if (eviction !== undefined || update !== undefined) terms.push({ id, eviction, update });
     if (stop !== undefined) set.stopping.push({ id, ...stop });
     else set[state === "running" ? "running" : "starting"].push(id);
   }
@@ -56,14 +66,9 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
 }
 
 /** The agent's own time for SIGTERM is a little later, so that a last-moment sparing usually reaches it first. */
-function evictionOf({ reason, message, stopAt, killAt, deadlineAt }: Notice): Eviction {
-  return {
-    reason,
-    message,
-    stopAt: stopAt + Math.min(STOP_SLACK_MS, Math.floor((killAt - stopAt) / 2)),
-    killAt,
-    deadlineAt,
-  };
+function evictionOf({ reason, message, stopAt, killAt, deadlineAt, action }: Notice): Eviction {
+  const slackMs = action === "stop" ? Math.min(STOP_SLACK_MS, Math.floor((killAt - stopAt) / 2)) : killAt - stopAt;
+  return { reason, message, stopAt: stopAt + slackMs, killAt, deadlineAt };
 }
 
 function takeLaunches(

@@ -1,5 +1,6 @@
 /** What a node's object and the coordinator say to each other. */
-import type { Heartbeat, WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Forecast, Heartbeat, WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Usage } from "../../protocol/schemas/common.ts";
 
 /** The object's word on its agent. The epoch rises with each change, so late word cannot undo newer. */
 export interface Liveness {
@@ -8,13 +9,17 @@ export interface Liveness {
 }
 
 /** From a node's object: its liveness, and whatever the agent had to say. The reply is a delivery. */
-export interface Report extends Liveness, Pick<Heartbeat, "holding" | "machine" | "containers"> {
+export interface Report extends Liveness, Pick<Heartbeat, "holding" | "machine" | "containers" | "starved"> {
   /** Launches that were sent before may not have arrived. */
   readonly resend?: boolean;
+  /** Present when it has moved. `null` withdraws the last, which has gone stale. */
+  readonly forecast?: Forecast | null;
 }
 
 /** From the coordinator. The reply is the node's liveness. */
 export interface Delivery {
   readonly wanted: WantedSet;
   readonly unreachableAfterMs: number;
+  /** A forecast whose total has moved by less than this is not worth a report. */
+  readonly deadBand: Usage;
 }

@@ -47,6 +47,16 @@ const Sample = z.strictObject({
 });
 export type Sample = z.infer<typeof Sample>;
 
+/** What the machine expects to use, from recent peaks. The coordinator counts any container that is not listed at its full size. */
+const Forecast = z.strictObject({
+  system: Usage.describe("Of the machine's other processes, as far as they reach into the node's capacity"),
+  containers: z
+    .array(z.strictObject({ id: Id, ...Usage.shape }))
+    .describe("Those that have run at their present size for `warmupMs`"),
+  lendsMemory: z.boolean().describe("Whether the kernel can keep borrowed memory from harming guaranteed work"),
+});
+export type Forecast = z.infer<typeof Forecast>;
+
 const LogChunk = z.strictObject({
   read: z.string().max(100).describe("The id of the read that this answers"),
   offset: Count.describe("Of the first byte. Past the one asked for, if older output was dropped"),
@@ -70,6 +80,13 @@ export const Heartbeat = z
       .optional()
       .describe("Starts and outcomes that the wanted set does not show yet"),
     usage: Sample.optional().describe("Peaks since the last one sent, for the machine and each container"),
+    forecast: Forecast.optional().describe(
+      "From the same samples as `usage`. Without a recent one, the node lends nothing",
+    ),
+    starved: z
+      .array(Id)
+      .optional()
+      .describe("Opportunistic containers that have long been kept from the CPU that they want"),
     chunks: z.array(LogChunk).optional(),
   })
   .meta({ id: "Heartbeat" });
@@ -107,7 +124,12 @@ const Terms = z.strictObject({
   id: Id,
   eviction: Eviction.optional(),
   update: z
-    .strictObject({ id: Count.describe("Rises with each update"), resources: Resources, execution: Execution })
+    .strictObject({
+      id: Count.describe("Rises with each update"),
+      resources: Resources,
+      execution: Execution,
+      paused: z.boolean().optional(),
+    })
     .optional()
     .describe("To apply whole or not at all, and answer"),
 });
@@ -120,6 +142,16 @@ const WantedSet = z.strictObject({
   stopping: z.array(StopOrder),
   launches: z.array(LaunchOrder).describe("For those in `starting` whose launch has not been sent before"),
   terms: z.array(Terms).optional(),
+  lending: z
+    .strictObject({
+      warmupMs: Count,
+      windowMs: Count.describe("How far back a forecast's peaks reach"),
+      evictAt: z
+        .number()
+        .describe("The part of the node's memory in use past which the agent evicts opportunistic work"),
+    })
+    .optional()
+    .describe("The node's policy. The agent keeps it, for when it is offline"),
   more: z.boolean().optional().describe("Not all launches fitted; the rest follow"),
 });
 export type WantedSet = z.infer<typeof WantedSet>;

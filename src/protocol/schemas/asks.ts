@@ -72,6 +72,9 @@ export const Placement = z
   .meta({ id: "Placement" });
 export type Placement = z.infer<typeof Placement>;
 
+export const EvictionAction = z.enum(["stop", "pause", "demote"]);
+export type EvictionAction = z.infer<typeof EvictionAction>;
+
 export const AskRequest = z
   .strictObject({
     name: Name.describe("Sending a name again changes the fields given, for what is not yet granted"),
@@ -81,6 +84,15 @@ export const AskRequest = z
       .enum([...Execution.options, "any"])
       .optional()
       .describe("`guaranteed` by default. `any` takes that if it can, and else the other"),
+    promote: z
+      .enum(["in-place", "relocate", "never"])
+      .optional()
+      .describe(
+        "When an opportunistic container can be guaranteed. `in-place` by default, but `never` for an `opportunistic` ask",
+      ),
+    onPreempt: EvictionAction.optional().describe(
+      "`stop` by default, and wherever the action chosen cannot free what is needed",
+    ),
     priority: Priority.optional().describe("Among the asks of its application, higher first; 0 by default"),
     placement: Placement.optional(),
     ports: Ports.optional(),

@@ -3,12 +3,14 @@ import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import { brokenPromises, countLeaves } from "../promises.ts";
 import { boundedRecord, Name } from "./common.ts";
+import { lendingPolicy, Oversubscription } from "./lending.ts";
 import { TenantConfig } from "./queues.ts";
 import { duration, numeric, section } from "./written.ts";
 
 const CostWeight = numeric(z.number().min(0).max(4)).prefault(1);
 
 const Policy = z.strictObject({
+  oversubscription: section(Oversubscription),
   eviction: section(z.strictObject({ size: CostWeight, runningTime: CostWeight, priority: CostWeight })),
   preemptionGrace: duration(0).prefault("15s"),
   opportunisticGrace: duration(0).prefault("2s"),
@@ -25,9 +27,22 @@ export const Config = z
   .strictObject({
     tenants: section(boundedRecord(Name, section(TenantConfig), LIMITS.queues)),
     policy: section(Policy),
+    nodes: section(
+      boundedRecord(Name, section(z.strictObject({ oversubscription: section(Oversubscription) })), LIMITS.nodes),
+    ),
   })
   .superRefine(
-    ({ tenants }, context) => {
+    ({ tenants, policy, nodes }, context) => {
+      const lenders = [
+        [["policy"], {}],
+        ...Object.entries(nodes).map(([name, node]) => [["nodes", name], node.oversubscription]),
+      ] as [string[], Partial<Oversubscription>][];
+      for (const [path, own] of lenders) {
+        const { memory } = lendingPolicy(policy.oversubscription, own);
+        const message = `evictAt is ${memory.evictAt}, and must be above the threshold of ${memory.threshold}, or work would be evicted as soon as it is lent room`;
+        if (memory.evictAt <= memory.threshold)
+          context.addIssue({ code: "custom", path: [...path, "oversubscription", "memory"], message });
+      }
       const leaves = Object.values(tenants).reduce((sum, tenant) => sum + countLeaves(tenant), 0);
       if (leaves > LIMITS.queues) {
         context.addIssue({

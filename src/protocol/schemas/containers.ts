@@ -43,7 +43,7 @@ export type Outcome = z.infer<typeof Outcome>;
 
 export const PortNumbers = boundedRecord(PortName, z.int().min(1).max(65_535), 16);
 
-const ContainerState = z.enum(["allocated", "running", "stopping", "finished"]);
+const ContainerState = z.enum(["allocated", "running", "paused", "stopping", "finished"]);
 export type ContainerState = z.infer<typeof ContainerState>;
 
 export const Container = z
@@ -61,6 +61,10 @@ export const Container = z
     version: Count.describe("Rises with each update that changes it"),
     pendingUpdate: PendingUpdate.optional(),
     nextUpdate: PendingUpdate.optional().describe("One that waits behind a `pendingUpdate` that was sent"),
+    replaces: z
+      .string()
+      .optional()
+      .describe("It takes over the index of this container, and starts when that has exited"),
     allocatedAt: Instant,
     startedAt: Instant.optional(),
     finishedAt: Instant.optional(),

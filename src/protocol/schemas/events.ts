@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
+import { EvictionAction } from "./asks.ts";
 import { Count, Instant, queryInteger, Total } from "./common.ts";
 import { Container, OutcomeReason } from "./containers.ts";
 import { NodeState } from "./nodes.ts";
@@ -14,7 +15,14 @@ export const Event = z
   .discriminatedUnion("type", [
     z.strictObject({
       ...stamp,
-      type: z.enum(["container.allocated", "container.started", "container.spared", "container.finished"]),
+      type: z.enum([
+        "container.allocated",
+        "container.started",
+        "container.paused",
+        "container.resumed",
+        "container.spared",
+        "container.finished",
+      ]),
       container: Container,
     }),
     z
@@ -23,10 +31,11 @@ export const Event = z
         type: z.literal("container.preempting"),
         container: Container,
         reason: OutcomeReason,
+        action: EvictionAction,
         deadlineAt: Instant,
         shortfall: Total,
       })
-      .describe("It will be gone by `deadlineAt`, unless `shortfall` is freed otherwise"),
+      .describe("It will have given up its room by `deadlineAt`, unless `shortfall` is freed otherwise"),
     z
       .strictObject({
         ...stamp,

@@ -42,6 +42,10 @@ export const Node = z
     capacity: Resources,
     guaranteed: Total,
     opportunistic: Total,
+    predicted: Usage.optional().describe(
+      "What it is expected to use. Absent while it has no recent forecast, and lends nothing",
+    ),
+    lendable: Total.describe("The room for more opportunistic work"),
     containers: Count,
     usage: Usage.optional().describe("Peak use of the machine over the last heartbeat. Only when one node is read"),
     heardAt: Instant.optional().describe("Of its last message. Only when one node is read"),

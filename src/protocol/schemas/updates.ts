@@ -37,7 +37,7 @@ export const PendingUpdate = Update.extend({
 }).meta({ id: "PendingUpdate" });
 export type PendingUpdate = z.infer<typeof PendingUpdate>;
 
-export const UpdateCause = z.enum(["master", "operator"]);
+export const UpdateCause = z.enum(["master", "operator", "promotion", "eviction"]);
 export type UpdateCause = z.infer<typeof UpdateCause>;
 
 export const DenialCode = z.enum([
@@ -45,6 +45,7 @@ export const DenialCode = z.enum([
   "exceeds-max",
   "gpus-fixed",
   "being-evicted",
+  "paused",
   "timeout",
   "limit-reached",
   "memory-in-use",

@@ -1,7 +1,7 @@
 /** Reading containers, live and finished. */
 import type { Container } from "../../core/cluster/records.ts";
 import { appOf, type Cluster, present } from "../../core/cluster/state.ts";
-import { containerView } from "../../core/cluster/views.ts";
+import { containerView, stateOf } from "../../core/cluster/views.ts";
 import { containerSerial } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
@@ -85,7 +85,7 @@ function listContainers(
     (node ?? container.host.name) === container.host.name &&
     (ask ?? container.ask) === container.ask &&
     (index ?? container.index) === container.index &&
-    (state === undefined || state === "live" || state === container.state);
+    (state === undefined || state === "live" || state === stateOf(container));
 
   // Each of these holds its ids in rising order.
   const holder =

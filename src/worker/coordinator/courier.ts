@@ -1,4 +1,5 @@
 /** Carries wanted sets to node objects. One is in flight to a node at most; what changes meanwhile joins the next. */
+import { deadBandOf } from "../../core/cluster/lending.ts";
 import { onDismissed, onReceipt } from "../../core/cluster/reports.ts";
 import type { Cluster, Node } from "../../core/cluster/state.ts";
 import { markUndelivered, takeWanted } from "../../core/cluster/wanted.ts";
@@ -19,7 +20,11 @@ const RECOVERY_MS = 5000;
 export async function makeDelivery(env: Env, store: Store, node: Node): Promise<Delivery> {
   const { cluster } = store;
   const { set, masters } = takeWanted(cluster, node, (id) => store.readLaunch(id));
-  const delivery = { wanted: set, unreachableAfterMs: cluster.config.policy.unreachableAfter };
+  const delivery = {
+    wanted: set,
+    unreachableAfterMs: cluster.config.policy.unreachableAfter,
+    deadBand: deadBandOf(node),
+  };
   for (const { order, claim } of masters) {
     order.token = await sign(env, cluster.settings.name, { role: "attempt", app: appSerial(order.app), ...claim });
   }

@@ -75,6 +75,10 @@ class Writer {
       this.share(container.sent),
       this.share(container.ref),
       this.share(container.withheld),
+      this.share(container.promote),
+      container.isPaused ? 1 : 0,
+      container.replaces ?? 0,
+      container.replacedBy ?? 0,
     ];
   }
 }
@@ -111,6 +115,10 @@ class Reader {
       sent: this.shared(row[21]),
       ref: this.shared(row[22]),
       withheld: this.shared(row[23]),
+      promote: this.shared(row[24]),
+      isPaused: row[25] === 1,
+      replaces: (row[26] as number) || undefined,
+      replacedBy: (row[27] as number) || undefined,
       failures: row[8] as number,
       portNames: this.shared(row[9]),
       launch: (row[10] as number) || undefined,

@@ -220,6 +220,20 @@ class Scenario {
     return this.allocate(this.nameOf(id), { update: [{ container: id, resources, execution, ...fields }] });
   }
 
+  /** The node's agent expects each of its running containers to use `part` of its size, and the rest of the machine `system`. */
+  measure(name, part, { system = "0cpu", lendsMemory = true, cold = [] } = {}) {
+    const usage = ({ cpuMillis, memoryMiB }, times) => ({
+      cpuMillis: Math.round(cpuMillis * times),
+      memoryMiB: Math.round(memoryMiB * times),
+    });
+    const warm = this.holding(name).filter((id) => !cold.includes(id));
+    const containers = warm.map((id) => ({
+      id,
+      ...usage(this.container(id).resources, part[id] ?? part.rest ?? part),
+    }));
+    this.report(name, { forecast: { system: usage(size(system), 1), lendsMemory, containers } });
+  }
+
   release(id) {
     return this.allocate(this.nameOf(id), { release: [id] });
   }

@@ -49,6 +49,14 @@ const demand = fc.record({
   placement,
   relation: fc.constantFrom(undefined, undefined, undefined, "near", "apartFrom", "master"),
   priority: fc.nat(2),
+  manner: fc.record(
+    {
+      execution: fc.constantFrom("guaranteed", "guaranteed", "any", "opportunistic"),
+      promote: fc.constantFrom("in-place", "relocate", "never"),
+      onPreempt: fc.constantFrom("stop", "pause", "demote"),
+    },
+    { requiredKeys: [] },
+  ),
 });
 const nodes = fc.array(fc.constantFrom("4cpu 8Gi", "8cpu 16Gi", "2cpu 8Gi 2gpu"), { minLength: 1, maxLength: 4 });
 
@@ -60,10 +68,18 @@ function start(document, capacities) {
     nodes: Object.fromEntries(fleet),
   });
   const names = [];
-  const submit = ({ leaf, count, resources, placement: rules, relation, priority }) => {
+  const submit = ({ leaf, count, resources, placement: rules, relation, priority, manner }) => {
     const leaves = leavesOf(cluster.state.root);
     const chosen = leaves[leaf % leaves.length];
-    const ask = { name: "main", count, resources: size(resources), launch: LAUNCH, requeue: true, placement: rules };
+    const ask = {
+      name: "main",
+      count,
+      resources: size(resources),
+      launch: LAUNCH,
+      requeue: true,
+      placement: rules,
+      ...manner,
+    };
     const related = {
       name: "side",
       count: 2,
@@ -96,6 +112,7 @@ function passMinutes(cluster, minutes) {
   for (let turn = 0; turn < minutes * 4; turn++) {
     cluster.wait("15s");
     cluster.agents();
+    for (const node of cluster.state.nodesByName.keys()) cluster.measure(node, 0.4);
   }
 }
 
@@ -148,7 +165,7 @@ test("a queue's min is met from whatever the others have past theirs", async () 
 
 const action = fc.record({
   kind: fc.constantFrom(
-    ..."submit submit submit exit exit fail release agents agents wait wait resize cancel silence return remove configure restart".split(
+    ..."submit submit submit exit exit fail release agents agents wait wait resize cancel silence return remove configure restart measure measure starve update".split(
       " ",
     ),
   ),
@@ -188,6 +205,10 @@ test("whatever happens, nothing that fits and is allowed waits, no victim could 
           remove: () => node && cluster.removeNode(node),
           configure: () => cluster.configure(nextConfig),
           restart: () => cluster.restart(),
+          measure: () => node && cluster.measure(node, oneOf([0, 0.3, 1]), { lendsMemory: pick % 2 === 0 }),
+          starve: () => node && cluster.report(node, { starved: cluster.holding(node) }),
+          update: () =>
+            container && cluster.update(container, `${oneOf(["", "guaranteed", "opportunistic"])} ${next.resources}`),
         })[kind]();
         expect(cluster.state.hasUnfinishedPass).toBe(false);
       }
