@@ -4,12 +4,13 @@
  */
 import { MASTER_ASK } from "../protocol/ids.ts";
 import type { AllocateReply, AllocateRequest } from "../protocol/schemas/apps.ts";
-import type { Event, EventsReply } from "../protocol/schemas/events.ts";
+import type { Event } from "../protocol/schemas/events.ts";
 import { ChangeQueue } from "./changes.ts";
 import { type Connection, POLL_MS } from "./connection.ts";
 import { isRefused } from "./errors.ts";
-import { EventReader } from "./event-reader.ts";
+import { EventReader, type Reading } from "./event-reader.ts";
 import { Inbox } from "./inbox.ts";
+import { isAboutContainer } from "./sightings.ts";
 
 export class Attempt {
   headroom: AllocateReply["headroom"] | undefined;
@@ -139,10 +140,10 @@ export class Attempt {
     this.#receive(reply);
   }
 
-  #receive(reply: EventsReply): void {
+  #receive(reply: Reading): void {
     const events = this.#reader
       .accept(reply)
-      .filter((event) => !("container" in event && event.container.ask === MASTER_ASK));
+      .filter((event) => !(isAboutContainer(event) && event.container.ask === MASTER_ASK));
     this.#inbox.add(events, this.#reader.cursor);
     if (events.at(-1)?.type === "app.finished") this.stop();
     this.#notify();

@@ -4,13 +4,12 @@ import type { Event, EventsReply } from "../protocol/schemas/events.ts";
 import type { Connection } from "./connection.ts";
 import { isRefused } from "./errors.ts";
 import { items } from "./pages.ts";
+import { Sightings } from "./sightings.ts";
 
-/** The steps of a container's life, in order, each with the field that says when it was taken. */
-const STEPS = [
-  ["container.allocated", "allocatedAt"],
-  ["container.started", "startedAt"],
-  ["container.finished", "finishedAt"],
-] as const;
+export interface Reading extends EventsReply {
+  /** Stands in for the containers' events up to `cursor`, when those are no longer kept. */
+  listing?: Container[];
+}
 
 /** A place in one application's events. Each event passes it once, however replies overlap and whatever expires. */
 export class EventReader {
@@ -18,8 +17,7 @@ export class EventReader {
   cursor: number;
   readonly #connection: Connection;
   readonly #app: string;
-  /** The latest step that has passed for each container, which is what tells a recovery what is news. */
-  readonly #steps = new Map<string, number>();
+  readonly #sightings = new Sightings();
 
   constructor(connection: Connection, app: string, cursor: number) {
     this.#connection = connection;
@@ -28,47 +26,34 @@ export class EventReader {
   }
 
   /** The events of a reply that have not passed yet. */
-  accept({ cursor, events }: EventsReply): Event[] {
-    const news = events.filter((event) => event.cursor > this.cursor && this.#isNews(event));
-    this.cursor = Math.max(this.cursor, cursor);
-    return news;
+  accept({ cursor, events, listing }: Reading): Event[] {
+    if (cursor <= this.cursor) return [];
+    const rebuilt = listing === undefined ? [] : this.#sightings.catchUp(listing, cursor);
+    const news = events.filter((event) => event.cursor > this.cursor && this.#sightings.admit(event));
+    this.cursor = cursor;
+    return rebuilt.concat(news);
   }
 
   /** The next events, without acknowledging any. The caller passes them through `accept`. */
-  async fetch(waitMs: number, signal?: AbortSignal): Promise<EventsReply> {
+  async fetch(waitMs: number, signal?: AbortSignal): Promise<Reading> {
     const query = { after: this.cursor, waitMs };
     try {
       return await this.#connection.json({ method: "GET", path: ["apps", this.#app, "events"], query, waitMs, signal });
     } catch (error) {
       if (!isRefused(error, "cursor-expired")) throw error;
-      return this.#rebuild(signal);
+      return this.#readState(signal);
     }
   }
 
-  /** Stands in for events that are no longer kept, with ones made from the present state. They share one cursor. */
-  async #rebuild(signal?: AbortSignal): Promise<EventsReply> {
+  async #readState(signal?: AbortSignal): Promise<Reading> {
     // The cursor is read first, so whatever the listing is too early for comes as an event after it.
     const app = await this.#connection.json<App>({ method: "GET", path: ["apps", this.#app], signal });
     const { cursor, state, message, finishedAt } = app;
-    const events: Event[] = [];
+    const listing: Container[] = [];
     for await (const container of items<Container>(this.#connection, "containers", { app: this.#app }, signal)) {
-      for (const [type, field] of STEPS) {
-        const at = container[field];
-        if (at !== undefined) events.push({ cursor, at, type, container });
-      }
+      if (!this.#sightings.isOver(container)) listing.push(container);
     }
-    events.sort((a, b) => a.at - b.at);
-    if (finishedAt !== undefined && state !== "pending" && state !== "running") {
-      events.push({ cursor, at: finishedAt, type: "app.finished", state, message });
-    }
-    return { cursor, events };
-  }
-
-  #isNews(event: Event): boolean {
-    const step = STEPS.findIndex(([type]) => type === event.type);
-    if (step < 0 || !("container" in event)) return true;
-    if (step <= (this.#steps.get(event.container.id) ?? -1)) return false;
-    this.#steps.set(event.container.id, step);
-    return true;
+    if (finishedAt === undefined || state === "pending" || state === "running") return { cursor, listing, events: [] };
+    return { cursor, listing, events: [{ cursor, at: finishedAt, type: "app.finished", state, message }] };
   }
 }

@@ -13,7 +13,9 @@ import type { Page } from "../protocol/schemas/common.ts";
 import type { ConfigDocument } from "../protocol/schemas/config.ts";
 import type { Container, ContainersQuery } from "../protocol/schemas/containers.ts";
 import type { Event, EventsQuery, EventsReply } from "../protocol/schemas/events.ts";
+import type { Explanation } from "../protocol/schemas/explain.ts";
 import type { Enrolment, Node, NodesQuery } from "../protocol/schemas/nodes.ts";
+import type { Queue } from "../protocol/schemas/queues.ts";
 import type { Identity, Issued, Token, TokenRequest } from "../protocol/schemas/tokens.ts";
 import { type Call, Connection, type ConnectionOptions, POLL_MS } from "./connection.ts";
 import { EventReader } from "./event-reader.ts";
@@ -64,13 +66,23 @@ export class Heddle {
   }
 
   /**
+   * With `dryRun` it is checked against the live work in the same way, and nothing changes.
+   *
    * @example
    * const { config, etag } = await heddle.getConfig();
    * await heddle.putConfig({ ...config, tenants: { ...config.tenants, analytics: {} } }, etag);
    */
-  putConfig(config: ConfigDocument, etag?: string): Promise<VersionedConfig> {
+  putConfig(config: ConfigDocument, etag?: string, { dryRun }: { dryRun?: boolean } = {}): Promise<VersionedConfig> {
     const headers = etag === undefined ? undefined : { "If-Match": etag };
-    return this.#connection.send({ method: "PUT", path: ["config"], body: config, headers }, versioned);
+    return this.#connection.send(
+      { method: "PUT", path: ["config"], query: { dryRun }, body: config, headers },
+      versioned,
+    );
+  }
+
+  /** Every tenant and queue that the token may see, each before its children, in one page. */
+  listQueues(): Promise<Page<Queue>> {
+    return this.#get(["queues"]);
   }
 
   createToken(request: TokenRequest): Promise<Issued> {
@@ -110,6 +122,16 @@ export class Heddle {
 
   getApp(id: string): Promise<App> {
     return this.#get(["apps", id]);
+  }
+
+  /**
+   * Why each of its asks waits.
+   *
+   * @example
+   * for (const { name, message } of (await heddle.explainApp(id)).asks) console.log(name, message);
+   */
+  explainApp(id: string, signal?: AbortSignal): Promise<Explanation> {
+    return this.#connection.json({ method: "GET", path: ["apps", id, "explain"], signal });
   }
 
   cancelApp(id: string): Promise<App> {

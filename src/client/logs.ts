@@ -1,9 +1,11 @@
 import { LOG_HEADERS } from "../protocol/headers.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { refuse, toProblem } from "../protocol/problems.ts";
 import type { LogsQuery } from "../protocol/schemas/containers.ts";
 import { backOff } from "./backoff.ts";
 import type { Connection } from "./connection.ts";
-import { type HeddleError, isRefused } from "./errors.ts";
+import { HeddleError, isRefused } from "./errors.ts";
+import type { HttpReply } from "./transport.ts";
 
 export interface LogOptions extends LogsQuery {
   signal?: AbortSignal;
@@ -11,6 +13,11 @@ export interface LogOptions extends LogsQuery {
   onDropped?: (bytes: number) => void;
   /** With this, a machine that does not answer is waited for, and this is told of each failed try. */
   onUnreachable?: (error: HeddleError) => void;
+  /**
+   * With this, and without `follow`, the kept end of a failed container's output will do when its machine does not
+   * answer. This is told how many bytes come before that end; they can be read once the machine is back.
+   */
+  onTailOnly?: (bytes: number) => void;
 }
 
 /** One stream of a container, joined from as many replies as it takes. */
@@ -19,13 +26,13 @@ export async function* readLogs(
   id: string,
   options: LogOptions,
 ): AsyncGenerator<Uint8Array, void> {
-  const { stream, follow, signal, onDropped, onUnreachable } = options;
+  const { stream, follow, signal, onDropped, onUnreachable, onTailOnly } = options;
   const call = { method: "GET" as const, path: ["containers", id, "logs"], waitMs: follow ? LIMITS.waitMs : 0, signal };
   let offset = options.offset ?? 0;
   for (let fruitless = 0; ; fruitless++) {
     if (fruitless > 1) await backOff(fruitless - 2, signal);
     const reply = await connection
-      .send({ ...call, query: { stream, offset, follow } }, (opened) => opened)
+      .send({ ...call, query: { stream, offset, follow } }, (opened) => (onTailOnly ? opened : refuseTail(opened, id)))
       .catch((error) => {
         if (onUnreachable === undefined || !isRefused(error, "node-unreachable")) throw error;
         onUnreachable(error);
@@ -33,7 +40,7 @@ export async function* readLogs(
     if (reply === undefined) continue;
 
     const start = Number(reply.header(LOG_HEADERS.offset) ?? offset);
-    if (start > offset) onDropped?.(start - offset);
+    if (start > offset) (isTailOnly(reply) ? onTailOnly : onDropped)?.(start - offset);
     offset = start;
     let broken = false;
     try {
@@ -52,6 +59,18 @@ export async function* readLogs(
     // Less than one full read means that it has caught up. Waiting for an empty reply could take for ever.
     if (end === undefined && !follow && !broken && offset - start < LIMITS.logReadBytes) return;
   }
+}
+
+function isTailOnly(reply: HttpReply): boolean {
+  return reply.header(LOG_HEADERS.fallback) !== undefined;
+}
+
+async function refuseTail(reply: HttpReply, id: string): Promise<HttpReply> {
+  if (!isTailOnly(reply)) return reply;
+  // A reply that is left unread holds its connection.
+  await reply.text();
+  const detail = `the machine that has the output of ${id} does not answer; pass onTailOnly to read its end`;
+  throw new HeddleError(toProblem(refuse("node-unreachable", detail)));
 }
 
 /** One stream of a container as text. */

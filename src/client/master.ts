@@ -9,6 +9,7 @@ import type { ChangeQueue } from "./changes.ts";
 import { Connection, type ConnectionOptions } from "./connection.ts";
 import { type LogOptions, readLogs, readLogText } from "./logs.ts";
 import { items } from "./pages.ts";
+import { isAboutContainer } from "./sightings.ts";
 
 /**
  * One attempt at running an application. `ask`, `start` and `release` return at once: those of one tick travel in one
@@ -58,7 +59,10 @@ export class Master {
     this.#live = new Map(containers.map((container) => [container.id, container]));
   }
 
-  /** The live containers by id: those taken over from earlier attempts, and then as the events handed out say. */
+  /**
+   * The live containers by id: those taken over from earlier attempts, and then as the events handed out say. One that
+   * is being evicted has `deadlineAt`, and stays until it has finished.
+   */
   get live(): ReadonlyMap<string, Container> {
     return this.#live;
   }
@@ -102,7 +106,7 @@ export class Master {
       const event = await this.#traffic.next();
       if (event === undefined) return;
       if (event.type === "container.finished") this.#live.delete(event.container.id);
-      else if ("container" in event) this.#live.set(event.container.id, event.container);
+      else if (isAboutContainer(event)) this.#live.set(event.container.id, event.container);
       yield event;
     }
   }

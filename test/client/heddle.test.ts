@@ -125,6 +125,17 @@ describe.each([
     await expect(heddle.logText("c-1")).rejects.toThrow("10 bytes of the output of c-1 are no longer kept");
   });
 
+  test("the kept end of a silent machine's output is told apart from dropped output", async () => {
+    const tail: Step = (response) => output(10, "end", 13)(response.setHeader(LOG_HEADERS.fallback, "true"));
+    const { heddle } = await scripted([tail, tail, tail, output(0, "whole", 5)]);
+    const told: unknown[] = [];
+    const onDropped = () => told.push("dropped");
+    await expect(heddle.logText("c-1", { onDropped })).rejects.toMatchObject({ code: "node-unreachable" });
+    expect(await heddle.logText("c-1", { onDropped, onTailOnly: (bytes) => told.push(bytes) })).toBe("end");
+    expect(await heddle.logText("c-1", { onDropped, onUnreachable: ({ code }) => told.push(code) })).toBe("whole");
+    expect(told).toEqual([10, "node-unreachable"]);
+  });
+
   test("a watcher who starts after the last event is not kept waiting", async () => {
     const { heddle } = await scripted([json({ cursor: 4, events: [] }), json({ cursor: 4, finishedAt: 1 })]);
     expect(await Array.fromAsync(heddle.events("app-1", { after: 4 }))).toEqual([]);

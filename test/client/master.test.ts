@@ -197,6 +197,27 @@ test("a master and a watcher whose events have expired still see each exit once"
   expect(watched.at(-1)).toMatchObject({ type: "app.finished", state: "succeeded" });
 });
 
+test("`live` shows a deadline from the notice until the container is spared", async () => {
+  const { config } = await cluster.heddle.getConfig();
+  await cluster.heddle.putConfig({
+    tenants: { owed: { min: { cpu: 64 } } },
+    policy: { ...config.policy, preemptionGrace: "1h" },
+  });
+  const master = await register();
+  master.ask({ name: "a", count: 2, resources: { cpuMillis: 40_000 } });
+  await take(master, 2);
+  const deadlines = () => [...master.live.values()].flatMap(({ deadlineAt }) => deadlineAt ?? []);
+
+  const asks = [{ name: "a", resources: { cpuMillis: 40_000 } }];
+  const { id } = await cluster.heddle.submitApp({ name: "claim", tenant: "owed", asks });
+  const [notice] = await take(master, 1);
+  expect(notice).toMatchObject({ type: "container.preempting", deadlineAt: deadlines()[0] });
+  expect(deadlines()).toHaveLength(1);
+  await cluster.heddle.cancelApp(id);
+  expect(await take(master, 1)).toMatchObject([{ type: "container.spared" }]);
+  expect([master.live.size, deadlines()]).toEqual([2, []]);
+});
+
 test("a master rides out a restart of the server", async () => {
   const master = await register();
   await cluster.server.kill();
