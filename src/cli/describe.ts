@@ -1,5 +1,6 @@
 /** The API's objects in words. */
-import type { App, Container, Event, Outcome } from "../client/index.ts";
+import type { App, Container, Event, Outcome, Resources } from "../client/index.ts";
+import { dimensionsOf, formatDimension } from "../protocol/dimensions.ts";
 import { formatCpu, formatDuration, formatMemory, formatResources } from "../protocol/units.ts";
 import { ago, fields, table } from "./terminal.ts";
 
@@ -9,6 +10,14 @@ export function describeOutcome({ reason, message }: Outcome): string {
 
 export function describeUsage(usage: Container["usage"]): string | undefined {
   return usage && `${formatCpu(usage.cpuMillis)} CPU, ${formatMemory(usage.memoryMiB)}`;
+}
+
+/** A queue's `min`, `max` or headroom, in which a zero says something. Nothing if it names no resource. */
+export function describeBounds(bounds: Partial<Resources>): string | undefined {
+  const parts = dimensionsOf(bounds).map(({ name, amount }) =>
+    name === "memory" ? formatMemory(amount) : formatDimension(name, amount),
+  );
+  return parts.join(", ") || undefined;
 }
 
 /** Such as `c-7 (maps[3])`. */
@@ -24,12 +33,20 @@ export function describeEvent(event: Event): string {
   switch (event.type) {
     case "container.allocated":
     case "container.started":
+    case "container.paused":
+    case "container.resumed":
     case "container.spared":
       return `${nameContainer(event.container)} on ${event.container.node}`;
     case "container.finished":
       return `${nameContainer(event.container)} ${event.container.outcome && describeOutcome(event.container.outcome)}`;
     case "container.preempting":
       return `${nameContainer(event.container)} is to be ${event.reason} within ${formatDuration(event.deadlineAt - event.at)}`;
+    case "container.updated":
+      return `${nameContainer(event.container)} is ${event.container.execution}, with ${formatResources(event.container.resources)}`;
+    case "update.denied":
+      return `${nameContainer(event.container)} ${event.code}: ${event.message}`;
+    case "update.cancelled":
+      return `${nameContainer(event.container)} ${event.code}`;
     case "request.rejected":
       return `${event.item} ${event.code}: ${event.message}`;
     case "node.changed":
@@ -45,6 +62,7 @@ export function appTable(apps: App[]): string[] {
   return table(apps, {
     ID: (app) => app.id,
     TENANT: (app) => app.tenant,
+    QUEUE: (app) => app.queue,
     KIND: (app) => app.kind,
     STATE: (app) => app.state,
     LIVE: (app) => sum(app, "live"),
@@ -59,6 +77,8 @@ export function describeApp(app: App): string[] {
     Id: app.id,
     Name: app.name,
     Tenant: app.tenant,
+    Queue: app.queue,
+    Priority: app.priority || undefined,
     Kind: app.kind,
     State: app.state,
     Message: app.message,
@@ -81,13 +101,18 @@ export function describeApp(app: App): string[] {
   return app.asks.length === 0 ? summary : [...summary, "", ...asks];
 }
 
+function describeState({ state, deadlineAt }: Container): string {
+  if (deadlineAt === undefined) return state;
+  return `${state}, evicted within ${formatDuration(Math.max(deadlineAt - Date.now(), 0))}`;
+}
+
 export function containerTable(containers: Container[]): string[] {
   return table(containers, {
     CONTAINER: (container) => container.id,
     ASK: (container) => container.ask,
     INDEX: (container) => container.index,
     NODE: (container) => container.node,
-    STATE: (container) => container.state,
+    STATE: describeState,
     OUTCOME: ({ outcome }) => outcome && describeOutcome(outcome),
   });
 }
@@ -103,7 +128,7 @@ export function describeContainer(container: Container): string[] {
     Ports: Object.entries(ports)
       .map(([name, port]) => `${name}=${address}:${port}`)
       .join(" "),
-    State: container.state,
+    State: describeState(container),
     Outcome: outcome && describeOutcome(outcome),
     Resources: formatResources(container.resources),
     Usage: describeUsage(container.usage),

@@ -3,10 +3,8 @@ import { readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import {
   type Document,
-  isCollection,
   isMap,
   isNode,
-  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -67,24 +65,30 @@ export class UserDocument {
     return this.#at(this.#offset(path), invalid(path, message).detail);
   }
 
-  /** Reads the numbers and booleans in the lists and maps of these names as they were typed: `1.10` stays `1.10`. */
-  keepAsText(names: string[]): void {
-    visit(this.#yaml, {
-      Pair: (_, { key, value }) => {
-        if (!isScalar(key) || !names.includes(String(key.value)) || !isCollection(value)) return;
-        for (const item of value.items.map((entry) => (isPair(entry) ? entry.value : entry))) {
-          if (isScalar(item) && item.value !== null) item.value = item.source;
-        }
+  /**
+   * YAML guesses a value's type from its look, and the schema knows better. Where text is wanted, `1.10` stays `1.10`;
+   * where a number is, `"3"` is 3.
+   */
+  conform(schema: z.ZodType): void {
+    const asTyped = this.#yaml.clone();
+    visit(asTyped, {
+      Scalar: (_, scalar) => {
+        if (typeof scalar.value === "number" || typeof scalar.value === "boolean") scalar.value = scalar.source;
       },
     });
-    this.value = this.#yaml.toJS();
+    const texts: unknown = asTyped.toJS();
+    for (const issue of schema.safeParse(this.value).error?.issues ?? []) {
+      const meant = meaningOf(valueAt(texts, issue.path), issue);
+      if (meant !== undefined)
+        Reflect.set(Object(valueAt(this.value, issue.path.slice(0, -1))), issue.path.at(-1) ?? "", meant);
+    }
   }
 
   /** The server's refusal of a field of this document, with that field's line. */
   locate(error: unknown): unknown {
     const field = error instanceof HeddleError ? error.problem.field : undefined;
     if (field === undefined) return error;
-    return this.#at(this.#offset(field.match(/[^.[\]]+/g) ?? []), (error as Error).message);
+    return this.#at(this.#offset(pathOf(field, this.value)), (error as Error).message);
   }
 
   /** The place of the longest part of the path that the file has. */
@@ -103,6 +107,33 @@ export class UserDocument {
   #at(offset: number, message: string): Error {
     return new Error(`${this.#name}:${this.#lines.linePos(offset).line}: ${message}`);
   }
+}
+
+function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce((value, part) => Reflect.get(Object(value), part), root);
+}
+
+/** What the text says in the type that the schema wants. Nothing if it does not plainly say anything. */
+function meaningOf(text: unknown, issue: z.core.$ZodIssue): unknown {
+  // Such as an `env:` whose last entry was taken out.
+  if (text === null && issue.code === "invalid_type" && issue.expected === "record") return {};
+  if (typeof text !== "string") return undefined;
+  const word = text.trim().toLowerCase();
+  if (issue.code === "invalid_value") return word;
+  if (issue.code === "invalid_union") return text;
+  if (issue.code !== "invalid_type") return undefined;
+  if (issue.expected === "string") return text;
+  if (issue.expected === "number") return /^[+-]?\d+$/.test(word) ? Number(word) : undefined;
+  if (issue.expected !== "boolean" || !/^(true|yes|on|false|no|off)$/.test(word)) return undefined;
+  return ["true", "yes", "on"].includes(word);
+}
+
+/** As much of a field such as `asks[0].resources` as the value has. Names may have dots, so only its keys can split it. */
+function pathOf(field: string, value: unknown): string[] {
+  const dotted = `${field.replace(/\[(\d+)\]/g, ".$1")}.`;
+  const keys = typeof value === "object" && value !== null ? Object.keys(value) : [];
+  const [key] = keys.filter((name) => dotted.startsWith(`${name}.`)).sort((a, b) => b.length - a.length);
+  return key === undefined ? [] : [key, ...pathOf(dotted.slice(key.length + 1, -1), valueAt(value, [key]))];
 }
 
 /** The parser's message, unless that speaks of YAML's grammar or of the parser's own interface. */

@@ -19,6 +19,15 @@ export function wholeNumber(least = 0, most = Number.MAX_SAFE_INTEGER): (text: s
   };
 }
 
+export function integer(text: string): number {
+  if (/^[+-]?\d+$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError("Write a whole number, such as 10 or -5.");
+}
+
+export function trimmed(text: string): string {
+  return text.trim();
+}
+
 /** One of some words, in any letter case. */
 function oneOf<Word extends string>(words: readonly Word[]): (text: string) => Word {
   return (text) => {

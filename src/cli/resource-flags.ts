@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Resources } from "../client/index.ts";
-import { parseCpu, parseMemory } from "../protocol/units.ts";
+import { type Parsed, parseCpu, parseMemory } from "../protocol/units.ts";
 import { amount, counts, wholeNumber } from "./flags.ts";
 
 export interface ResourceFlags {
@@ -13,9 +13,16 @@ export interface ResourceFlags {
 export function addResourceFlags(command: Command, defaults: Record<"cpu" | "memory" | "gpus", string>): Command {
   return command
     .option("--cpu <amount>", `such as 2, 0.5 or 500m (default: ${defaults.cpu})`, amount(parseCpu))
-    .option("--memory <amount>", `such as 512Mi or 4G (default: ${defaults.memory})`, amount(parseMemory))
+    .option("--memory <amount>", `such as 512Mi or 4G (default: ${defaults.memory})`, amount(parseSomeMemory))
     .option("--gpus <count>", `whole GPUs (default: ${defaults.gpus})`, wholeNumber())
     .option("--extra <name=count>", "another countable resource, such as licence=2; repeatable", counts);
+}
+
+export const NO_MEMORY = "no process can run in no memory: give at least 1Mi";
+
+export function parseSomeMemory(text: string): Parsed {
+  const parsed = parseMemory(text);
+  return parsed.value === 0 ? { error: NO_MEMORY } : parsed;
 }
 
 /** Only the dimensions that were given. */

@@ -46,7 +46,48 @@ test("anchors and merges are read like what they stand for", async () => {
   expect(readSubmission(await read(text)).asks).toEqual([MAIN, { ...MAIN, name: "other" }]);
 });
 
+test("a value is read as the type that its field has, whatever YAML takes it for", async () => {
+  const text = `name: 2024.10
+queue: 007
+priority: "-5"
+onFailure: Stop
+asks:
+  - name: 1
+    count: "3"
+    requeue: no
+    resources: { extra: { name: 2, labels: 1 } }
+    placement: &place
+      labels: { rack: &rack 1, ssd: true, cuda: 1.10, hex: 0x1F, big: 1e3, row: *rack }
+      nodes: [01, 10.0]
+      spread: { by: 3, max: 2 }
+    launch: { command: [true], files: { n: 1.0 } }
+  - name: 2
+    resources:
+    placement: { <<: *place, near: 1 }
+    launch:
+      command: [false]
+      env:
+`;
+  const labels = { rack: "1", ssd: "true", cuda: "1.10", hex: "0x1F", big: "1e3", row: "1" };
+  const placement = { labels, nodes: ["01", "10.0"], spread: { by: "3", max: 2 } };
+  const first = { name: "1", count: 3, requeue: false, resources: { extra: { name: 2, labels: 1 } }, placement };
+  expect(readSubmission(await read(text))).toEqual({
+    name: "2024.10",
+    queue: "007",
+    priority: -5,
+    onFailure: "stop",
+    asks: [
+      { ...first, launch: { command: ["true"], files: { n: "1.0" } } },
+      { name: "2", placement: { ...placement, near: "1" }, launch: { command: ["false"], env: {} } },
+    ],
+  });
+});
+
 test.each([
+  [JOB.replace("4 GiB", "0M"), "f.yaml:6: asks[0].resources.memory: no process can run in no memory"],
+  [JOB.replace("memory: 4 GiB", "memoryMiB: 0"), "f.yaml:6: asks[0].resources.memoryMiB: no process can run"],
+  ["name: m\nmaster:\n  resources: { memory: 0Gi }\n", "f.yaml:3: master.resources.memory: no process can run"],
+  [JOB.replace("name: main", "name: main\n    count: 1,000"), "f.yaml:4: asks[0].count:"],
   [JOB.replace("4 GiB", "4"), "f.yaml:6: asks[0].resources.memory: memory needs a unit"],
   [JOB.replace("memory: 4 GiB", "cpuMillis: 300"), "f.yaml:5: asks[0].resources.cpu: give cpu or cpuMillis, not both"],
   [JOB.replace("env:", "environment:"), "f.yaml:9: asks[0].launch.environment: unknown field"],

@@ -37,6 +37,24 @@ test("output larger than one read arrives whole", async () => {
   expect(stdout === `${Array.from({ length: 400_000 }, (_, i) => i + 1).join("\n")}\n`).toBe(true);
 });
 
+test("output that was dropped fails `run` and `logs`, though the work succeeded", async () => {
+  const run = cluster.spawn(shell("head -c 40000000 /dev/zero"));
+  // A reader that has stalled falls further behind than a machine keeps.
+  run.child.stdout?.pause();
+  await expect
+    .poll(async () => (await cluster.heddle.listApps({ limit: 1 })).items[0])
+    .toMatchObject({ name: expect.stringContaining("/dev/zero"), state: "succeeded" });
+  run.child.stdout?.resume();
+  const { code, stdout, stderr } = await run.result;
+  const dropped = [...stderr.matchAll(/(\d+) bytes .* were dropped/g)].reduce(
+    (sum, [, bytes]) => sum + Number(bytes),
+    0,
+  );
+  expect([code, stdout.length + dropped]).toEqual([1, 40_000_000]);
+  expect(stderr).toContain("succeeded, but the output here is incomplete");
+  expect((await cluster.cli(["logs", "last"])).code).toBe(1);
+});
+
 test("under dev, work has the caller's directory and PATH, and starts beside the files that it brings", async () => {
   mkdirSync(join(cluster.workDir, "bin"));
   writeFileSync(join(cluster.workDir, "bin/greet"), '#!/bin/sh\necho "$WHO in $(pwd)"', { mode: 0o755 });
@@ -80,7 +98,9 @@ test("a retry's output follows that of the run before", async () => {
 
 test("it says what it is waiting for, and fails if someone else cancels", async () => {
   const run = cluster.spawn(["run", "--cpu", "9000", "--", "true"]);
-  await expect.poll(() => run.stderr).toMatch(/waiting for 9000 CPU, 1Gi: the whole cluster has only/);
+  await expect
+    .poll(() => run.stderr)
+    .toMatch(/waiting for 1 container of 9000 CPU, 1Gi: .* 1 too small even when empty/);
   await cluster.cli(["cancel", "last"]);
   expect(await run.result).toMatchObject({ code: 1, stderr: expect.stringContaining("cancelled") });
 });
@@ -110,6 +130,13 @@ test("an outage midway loses and repeats no output", async () => {
 
 test.each([
   [["run", "--memory", "4", "--", "true"], "memory needs a unit"],
+  [["run", "--memory", "0M", "--", "true"], "no process can run in no memory"],
+  [["run", "--queue", "nowhere", "--", "true"], "choose from default"],
+  [["run", "--priority", "high", "--", "true"], "whole number"],
+  [["run", "--spread", "2", "--", "true"], "node:2"],
+  [["run", "--spread", "zone:0", "--", "true"], "at least 1"],
+  [["run", "--same", "zone=a", "--", "true"], "key alone"],
+  [["run", "--label", "zone=a", "--label", "zone=b", "--", "true"], "none could have both"],
   [["run", "--cpu", "1,5", "--", "true"], "a comma could mean"],
   [["run", "--count", "1e3", "--", "true"], "whole number"],
   [["run", "--env", "NOT_SET_ANYWHERE", "--", "true"], "is not set here"],

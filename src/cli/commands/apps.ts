@@ -4,9 +4,9 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { AppsQuery } from "../../protocol/schemas/apps.ts";
 import { connect } from "../connect.ts";
 import { appTable, containerTable, describeApp, describeContainer, describeEnd, describeEvent } from "../describe.ts";
+import { describeExplanation, summarizeWaits } from "../explanation.ts";
 import { choice, wholeNumber } from "../flags.ts";
 import { firstOf } from "../listing.ts";
-import { whyWaiting } from "../run/waiting.ts";
 import { findApp, isContainerId, tidy } from "../target.ts";
 import { type Format, jsonLine, note, print, printable, show, write } from "../terminal.ts";
 
@@ -29,6 +29,7 @@ export function addAppCommands(program: Command): void {
     .argument("<id>", "an application's or a container's id, or `last`")
     .option("--all", `list all its containers, not only the first ${CONTAINERS_SHOWN}`)
     .action(status);
+  program.command("explain").description("say why an application waits").argument("[id]", APP, "last").action(explain);
   program
     .command("events")
     .description("print an application's events")
@@ -61,8 +62,15 @@ async function status(id: string, flags: Format & { all?: boolean }): Promise<vo
   const app = await heddle.getApp(await findApp(heddle, id));
   if (flags.json && !flags.all) return show(flags, app, () => []);
   await showContainers(heddle, app, flags);
-  const why = await whyWaiting(heddle, app);
-  if (why !== undefined && !flags.json) print(["", why]);
+  const waits = flags.json ? [] : summarizeWaits(await heddle.explainApp(app.id));
+  if (waits.length > 0) print(["", ...waits]);
+}
+
+async function explain(id: string, flags: Format): Promise<void> {
+  const heddle = connect();
+  const explanation = await heddle.explainApp(await findApp(heddle, id));
+  const app = await heddle.getApp(explanation.app);
+  show(flags, explanation, () => describeExplanation(app, explanation));
 }
 
 async function showContainers(heddle: Heddle, app: App, flags: Format & { all?: boolean }): Promise<void> {

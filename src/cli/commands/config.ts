@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { ConfigDocument } from "../../client/index.ts";
+import type { ConfigDocument, VersionedConfig } from "../../client/index.ts";
 import { connect } from "../connect.ts";
-import { type Format, note, show } from "../terminal.ts";
+import { counted, type Format, note, show } from "../terminal.ts";
 
 export function addConfigCommands(program: Command): void {
   const config = program.command("config").description("read and replace the cluster's configuration");
@@ -11,6 +11,7 @@ export function addConfigCommands(program: Command): void {
     .description("replace the configuration, whole or not at all")
     .argument("<file>", "YAML or JSON, or - for standard input")
     .option("--if-match <version>", "only if it is still the version that `config get` printed")
+    .option("--dry-run", "check it against the live work and show what would change, but change nothing")
     .action(apply);
 }
 
@@ -20,19 +21,32 @@ async function get(flags: Format): Promise<void> {
   if (!flags.json && etag !== undefined) note(`This is version ${bare(etag)}.`);
 }
 
-async function apply(file: string, flags: Format & { ifMatch?: string }): Promise<void> {
+async function apply(file: string, flags: Format & { ifMatch?: string; dryRun?: boolean }): Promise<void> {
   const [{ UserDocument }, { Config }] = await Promise.all([
     import("../document.ts"),
     import("../../protocol/schemas/config.ts"),
   ]);
   const document = await UserDocument.read(file);
   document.check(Config);
-  const { config, etag = "" } = await connect()
-    .putConfig(document.value as ConfigDocument, flags.ifMatch === undefined ? undefined : `"${bare(flags.ifMatch)}"`)
+  const heddle = connect();
+  const { ifMatch, dryRun } = flags;
+  const applied = await heddle
+    .putConfig(document.value as ConfigDocument, ifMatch === undefined ? undefined : `"${bare(ifMatch)}"`, { dryRun })
     .catch((error) => {
       throw document.locate(error);
     });
-  show(flags, config, () => [`Applied as version ${bare(etag)}.`]);
+  if (dryRun) return showChanges(await heddle.getConfig(), applied.config, flags);
+  show(flags, applied.config, () => [`Applied as version ${bare(applied.etag ?? "")}.`]);
+}
+
+async function showChanges({ config, etag = "" }: VersionedConfig, next: ConfigDocument, flags: Format): Promise<void> {
+  const { configChanges, describeChange } = await import("../config-changes.ts");
+  const changes = configChanges(config, next);
+  const version = bare(etag);
+  show(flags, { version, changes }, () => [
+    ...changes.map(describeChange),
+    `It would be accepted, with ${counted(changes.length, "change")} to version ${version}. Nothing was applied.`,
+  ]);
 }
 
 /** An entity tag without its quotes, which a shell would eat. */

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { App, Heddle, Submission } from "../../client/index.ts";
+import { type App, type Heddle, HeddleError, type Submission } from "../../client/index.ts";
 import { connect } from "../connect.ts";
 import { addJobFlags, type JobFlags, jobOf, makeLocal } from "../run/job.ts";
 import { watchJob } from "../run/watch.ts";
@@ -19,7 +19,9 @@ export function addWorkCommands(program: Command): void {
 
   addJobFlags(program.command("submit"))
     .description("submit a command, or a YAML or JSON file, and print the application's id")
-    .usage("[options] -- <command...>\n       heddle submit [--name <name>] [--tenant <name>] <file>")
+    .usage(
+      "[options] -- <command...>\n       heddle submit [--name <name>] [--tenant <name>] [--queue <path>] [--priority <n>] <file>",
+    )
     .argument("<command...>", "after `--`, the program and its arguments; else one file, or - for standard input")
     .action(submit);
 }
@@ -39,7 +41,7 @@ async function submit(words: string[], flags: Flags): Promise<void> {
   if (!flags.json) note(`Submitted. Follow it with \`heddle logs -f ${app.id}\` or \`heddle status ${app.id}\`.`);
 }
 
-async function submitFile(words: string[], { json: _, name, tenant, ...others }: Flags): Promise<App> {
+async function submitFile(words: string[], { json: _, name, tenant, queue, priority, ...others }: Flags): Promise<App> {
   const [file = "", ...rest] = words;
   if (rest.length > 0)
     throw new Error(`Give one file, or put -- before a command: heddle submit -- ${words.join(" ")}`);
@@ -52,11 +54,11 @@ async function submitFile(words: string[], { json: _, name, tenant, ...others }:
   ]);
   const document = await UserDocument.read(file);
   const submission = readSubmission(document);
-  return deliver({ ...submission, name: name ?? submission.name, tenant: tenant ?? submission.tenant }).catch(
-    (error) => {
-      throw document.locate(error);
-    },
-  );
+  const overrides = Object.entries({ name, tenant, queue, priority }).filter(([, value]) => value !== undefined);
+  return deliver({ ...submission, ...Object.fromEntries(overrides) }).catch((error) => {
+    const isFlagAtFault = error instanceof HeddleError && overrides.some(([field]) => field === error.problem.field);
+    throw isFlagAtFault ? error : document.locate(error);
+  });
 }
 
 async function deliver(submission: Submission): Promise<App> {

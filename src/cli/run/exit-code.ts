@@ -1,4 +1,4 @@
-import { type Container, type Outcome, succeeded } from "../../client/index.ts";
+import { type Container, isBlameless, type Outcome, succeeded } from "../../client/index.ts";
 import { signalCode } from "../signals.ts";
 
 /** Works out what `run` exits with, from each container's end. */
@@ -6,7 +6,8 @@ export class Failures {
   readonly #byIndex = new Map<number, Outcome>();
 
   record({ index, outcome }: Container): void {
-    if (outcome === undefined || succeeded(outcome)) this.#byIndex.delete(index);
+    // An index that the cluster stopped has not failed: it is waiting to run again.
+    if (outcome === undefined || succeeded(outcome) || isBlameless(outcome)) this.#byIndex.delete(index);
     else this.#byIndex.set(index, outcome);
   }
 

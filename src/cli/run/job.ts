@@ -5,12 +5,18 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { AskRequest, Launch, Submission } from "../../client/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { parseDuration } from "../../protocol/units.ts";
-import { amount, choice, names, pairs, repeated, wholeNumber } from "../flags.ts";
+import { amount, choice, integer, names, pairs, repeated, trimmed, wholeNumber } from "../flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
+import { addPlacementFlags, type PlacementFlags, placementOf } from "./placement-flags.ts";
 
-export interface JobFlags extends ResourceFlags, Pick<AskRequest, "count" | "maxRunning" | "retries" | "restart"> {
+export interface JobFlags
+  extends ResourceFlags,
+    PlacementFlags,
+    Pick<AskRequest, "count" | "maxRunning" | "retries" | "restart"> {
   name?: string;
   tenant?: string;
+  queue?: string;
+  priority?: number;
   onFailure?: Submission["onFailure"];
   stopGrace?: number;
   port?: string[];
@@ -21,7 +27,7 @@ export interface JobFlags extends ResourceFlags, Pick<AskRequest, "count" | "max
 
 export function addJobFlags(command: Command): Command {
   const upToAsk = wholeNumber(1, LIMITS.containersPerAsk);
-  return addResourceFlags(command, { cpu: "1", memory: "1Gi", gpus: "0" })
+  addResourceFlags(command, { cpu: "1", memory: "1Gi", gpus: "0" })
     .option("--count <n>", "run this many copies, each with its own HEDDLE_INDEX", upToAsk)
     .option("--max-running <n>", "at most this many copies at once", upToAsk)
     .option("--retries <n>", "run a copy that fails again, up to this often", wholeNumber())
@@ -33,7 +39,10 @@ export function addJobFlags(command: Command): Command {
     .option("--file <path>", "send a file along, into the container's directory; repeatable", repeated)
     .option("--cwd <dir>", "where the program starts")
     .option("--name <name>", "the application's name (default: the command)")
-    .option("--tenant <name>", "whose work it is (default: the token's tenant)");
+    .option("--tenant <name>", "whose work it is (default: the token's tenant)", trimmed)
+    .option("--queue <path>", "a queue of the tenant, such as etl/daily (default: default)", trimmed)
+    .option("--priority <n>", "within its queue, higher first (default: 0)", integer);
+  return addPlacementFlags(command);
 }
 
 function variables(text: string, earlier?: Record<string, string>): Record<string, string> {
@@ -44,14 +53,17 @@ function variables(text: string, earlier?: Record<string, string>): Record<strin
 }
 
 export function jobOf(command: string[], flags: JobFlags): Submission {
-  const { count, maxRunning, retries, restart, tenant, onFailure, env, cwd } = flags;
+  const { count, maxRunning, retries, restart, tenant, queue, priority, onFailure, env, cwd } = flags;
   const launch = { command, env, cwd, files: flags.file && readFiles(flags.file), stopGraceMs: flags.stopGrace };
   const resources = resourcesOf(flags);
+  const placement = placementOf(flags);
   return {
     name: flags.name ?? nameAfter(command),
     tenant,
+    queue,
+    priority,
     onFailure,
-    asks: [{ name: "main", count, maxRunning, retries, restart, resources, ports: flags.port, launch }],
+    asks: [{ name: "main", count, maxRunning, retries, restart, resources, placement, ports: flags.port, launch }],
   };
 }
 

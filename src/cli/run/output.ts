@@ -3,6 +3,7 @@
  * are written. The others are read now and then while they run, and to their end once they have finished.
  */
 import { type Container, type Heddle, isRefused, type LogStream } from "../../client/index.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { nameContainer } from "../describe.ts";
 import { note } from "../terminal.ts";
 import { type OutputMode, openSink, type Sink } from "./sink.ts";
@@ -85,15 +86,21 @@ export class OutputCopier {
 
   async #copy(tail: Tail): Promise<void> {
     const { source } = tail;
+    /** A stream that writes much could outrun what its machine keeps, so it gets no pause. */
+    let isBusy = false;
     while (true) {
       const isLastRead = source.finished;
       if (!isLastRead && this.#followed < MOST_FOLLOWED) {
         this.#followed++;
         if (await this.#read(tail, true).finally(() => this.#followed--)) return;
       } else {
-        if (!isLastRead) await this.#pause(source);
+        if (!isLastRead && !isBusy) await this.#pause(source);
         const toEnd = source.finished;
-        if ((await this.#reads.take(() => this.#read(tail, false))) && toEnd) return;
+        const from = tail.offset;
+        // A follower is made to wait for a silent machine, where another reader would get only the kept end.
+        const hasRead = await this.#reads.take(() => this.#read(tail, toEnd && this.#options.follow));
+        if (hasRead && toEnd) return;
+        isBusy = tail.offset - from >= LIMITS.logReadBytes;
         if (!toEnd) continue;
       }
       await this.#pause(source);
@@ -104,14 +111,18 @@ export class OutputCopier {
   async #read(tail: Tail, follow: boolean): Promise<boolean> {
     const { container } = tail.source;
     const { stream, offset } = tail;
-    const onDropped = (bytes: number): void => {
+    const skip = (bytes: number, why: string): void => {
       tail.offset += bytes;
       // What comes after the gap does not continue the line before it.
       void tail.sink.end();
-      note(`${bytes} bytes of the ${stream} of ${nameContainer(container)} were dropped: only so much is kept.`);
+      this.#lose(`${bytes} bytes of the ${stream} of ${nameContainer(container)} ${why}.`);
     };
+    const onDropped = (bytes: number): void =>
+      skip(bytes, "were dropped: only the end of a stream is kept. Write large results to a file");
+    const onTailOnly = (bytes: number): void =>
+      skip(bytes, `cannot be read now: ${container.node} does not answer. Try again when it is back`);
     try {
-      for await (const bytes of this.#heddle.logs(container.id, { stream, offset, follow, onDropped })) {
+      for await (const bytes of this.#heddle.logs(container.id, { stream, offset, follow, onDropped, onTailOnly })) {
         tail.offset += bytes.length;
         await tail.sink.write(bytes);
       }

@@ -1,28 +1,35 @@
 /** `heddle submit FILE`: the body of `POST /apps`, in which amounts may also be written in human units. */
 import { Submission } from "../../protocol/schemas/apps.ts";
-import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protocol/units.ts";
+import { type Parsed, parseCpu, parseDuration } from "../../protocol/units.ts";
 import type { Path, UserDocument } from "../document.ts";
+import { NO_MEMORY, parseSomeMemory } from "../resource-flags.ts";
 
 type Fields = Record<PropertyKey, unknown>;
 
 /** The section and name that a person writes, the API's field, and the reader between them. */
 const HUMAN_FIELDS: [string, string, string, (written: string) => Parsed][] = [
   ["resources", "cpu", "cpuMillis", parseCpu],
-  ["resources", "memory", "memoryMiB", parseMemory],
+  ["resources", "memory", "memoryMiB", parseSomeMemory],
   ["launch", "stopGrace", "stopGraceMs", parseDuration],
 ];
 
 export function readSubmission(document: UserDocument): Submission {
-  // YAML reads the 5 of `[sleep, 5]` as a number, but arguments and variables are always text.
-  document.keepAsText(["command", "env"]);
   const { asks, master } = fieldsOf(document.value);
-  for (const [index, ask] of (Array.isArray(asks) ? asks : []).entries()) convert(document, ask, ["asks", index]);
-  convert(document, master, ["master"]);
+  const works = (Array.isArray(asks) ? asks : []).map((ask, index): [unknown, Path] => [ask, ["asks", index]]);
+  works.push([master, ["master"]]);
+  for (const [work, path] of works) convert(document, work, path);
+  document.conform(Submission);
+  for (const [work, path] of works) {
+    // The API takes this, and the process is then killed for passing its limit.
+    if (fieldsOf(fieldsOf(work).resources).memoryMiB === 0)
+      throw document.fault([...path, "resources", "memoryMiB"], NO_MEMORY);
+  }
   return document.check(Submission);
 }
 
 /** Rewrites one ask, or the master, in place. What has the wrong shape is left for the schema to name. */
 function convert(document: UserDocument, work: unknown, path: Path): void {
+  for (const name of ["resources", "placement"]) if (fieldsOf(work)[name] === null) delete fieldsOf(work)[name];
   for (const [sectionName, human, wire, parse] of HUMAN_FIELDS) {
     const section = fieldsOf(fieldsOf(work)[sectionName]);
     if (!(human in section)) continue;

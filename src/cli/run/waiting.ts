@@ -1,30 +1,65 @@
-import { type App, type Heddle, isRefused, type Resources } from "../../client/index.ts";
-import { fits } from "../../protocol/resources.ts";
-import { formatResources } from "../../protocol/units.ts";
+import type { Event, Heddle, Wait } from "../../client/index.ts";
+import { describeWait } from "../explanation.ts";
+import { note } from "../terminal.ts";
 
-/** Why an application that has no container is waiting, as far as the caller's token may see. */
-export async function whyWaiting(heddle: Heddle, app: App): Promise<string | undefined> {
-  const ask = app.asks.find(({ waiting }) => waiting > 0);
-  if (ask === undefined || app.asks.some(({ live }) => live > 0)) return undefined;
-  const need = ask.resources;
-  const { nodes, capacity } = await heddle.getCluster();
-  const because = (reason: string): string => `${app.id} is waiting for ${formatResources(need)}: ${reason}`;
-  if (nodes.ready === 0) return because("no node is ready. Add one with `heddle agent`.");
-  if (!fits(need, capacity)) return because(`the whole cluster has only ${formatResources(capacity)}.`);
-  if (await isTooLargeForEveryNode(heddle, app.tenant, need)) {
-    return because(`no ready node that serves ${app.tenant} is that large. See \`heddle node ls\`.`);
+/** How long a job goes without a grant before it is said to wait. An array that is being served in turn says nothing. */
+const IDLE_PATIENCE_MS = 1000;
+const RUNNING_PATIENCE_MS = 5000;
+/** An explanation tries every node, so a long wait asks less and less often. */
+const LONGEST_PAUSE_MS = 5000;
+
+/** Passes on the server's explanation while a job waits, and again whenever the reason changes. */
+export class WaitReporter {
+  readonly #heddle: Heddle;
+  readonly #app: string;
+  readonly #stop = new AbortController();
+  #timer: NodeJS.Timeout | undefined;
+  #live = 0;
+  #said: string | undefined;
+
+  constructor(heddle: Heddle, app: string) {
+    this.#heddle = heddle;
+    this.#app = app;
+    this.#askIn(IDLE_PATIENCE_MS);
   }
-  return because(`no node has that much free${ask.restart === "always" ? ", or it is pausing before a restart" : ""}.`);
-}
 
-async function isTooLargeForEveryNode(heddle: Heddle, tenant: string, need: Resources): Promise<boolean> {
-  try {
-    for await (const node of heddle.nodes({ state: "ready" })) {
-      if ((node.tenants === "*" || node.tenants.includes(tenant)) && fits(need, node.capacity)) return false;
-    }
-    return true;
-  } catch (error) {
-    if (isRefused(error, "forbidden")) return false;
-    throw error;
+  hear({ type }: Event): void {
+    if (type === "container.preempting") this.#said = undefined;
+    if (type !== "container.allocated" && type !== "container.finished") return;
+    this.#live += type === "container.allocated" ? 1 : -1;
+    if (this.#live === 0) this.#askIn(IDLE_PATIENCE_MS);
+    else if (type === "container.allocated" || this.#timer === undefined) this.#askIn(RUNNING_PATIENCE_MS);
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#stop.abort();
+  }
+
+  #askIn(delayMs: number): void {
+    clearTimeout(this.#timer);
+    const mine = setTimeout(async () => {
+      const live = this.#live;
+      // The events report a failure of the connection; here it only means that there is nothing to say.
+      const explanation = await this.#heddle.explainApp(this.#app, this.#stop.signal).catch(() => undefined);
+      if (this.#timer !== mine) return;
+      this.#timer = undefined;
+      const [wait] = explanation?.asks ?? [];
+      if (wait !== undefined) this.#say(wait);
+      // Once nothing waits, only a container's end can change that.
+      const isServed = explanation?.asks.length === 0 && live === this.#live;
+      if (isServed) this.#said = undefined;
+      else this.#askIn(Math.min(2 * delayMs, LONGEST_PAUSE_MS));
+    }, delayMs);
+    this.#timer = mine;
+  }
+
+  #say(wait: Wait): void {
+    // The message is no use for telling a change, as its figures move all the time.
+    const gist = [wait.reason, ...(wait.reason === "no-match" ? Object.keys(wait.ruledOut).sort() : [])].join();
+    // `--max-running` is the user's own wish.
+    if (gist !== this.#said && wait.reason !== "max-running") note(describeWait(this.#app, wait));
+    this.#said = gist;
   }
 }

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import type { Queue } from "../../client/index.ts";
+import { formatResources } from "../../protocol/units.ts";
+import { connect } from "../connect.ts";
+import { describeBounds } from "../describe.ts";
+import { type Format, show, table } from "../terminal.ts";
+
+export function addQueueCommands(program: Command): void {
+  program
+    .command("queue")
+    .description("show how the cluster is shared")
+    .command("ls")
+    .description("list tenants and their queues, with promises, use, demand and shares")
+    .action(async (flags: Format) => {
+      const { items: queues } = await connect().listQueues();
+      show(flags, queues, () => queueTable(queues));
+    });
+}
+
+function queueTable(queues: Queue[]): string[] {
+  return table(queues, {
+    QUEUE: ({ path, name }) => "  ".repeat(path.split("/").length - 1) + name,
+    WEIGHT: ({ weight }) => weight,
+    MIN: ({ min }) => describeBounds(min),
+    MAX: ({ max }) => describeBounds(max),
+    USE: ({ containers, guaranteed }) => (containers === 0 ? undefined : formatResources(guaranteed)),
+    DEMAND: ({ waiting, demand }) => (waiting === 0 ? undefined : formatResources(demand)),
+    SHARE: ({ share }) => percent(share),
+    "FAIR SHARE": ({ fairShare }) => percent(fairShare),
+    APPS: ({ apps }) => apps,
+  });
+}
+
+function percent(part: number): string {
+  return part > 0 && part < 0.005 ? "<1%" : `${Math.round(part * 100)}%`;
+}
