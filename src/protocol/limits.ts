@@ -13,7 +13,7 @@ export const LIMITS = {
   queues: 1_000,
   /** Levels of queues below a tenant. */
   queueDepth: 4,
-  /** Updates that wait for room. */
+  /** Of one tenant. */
   waitingUpdates: 10_000,
   tokens: 10_000,
   containersPerAsk: 1_000_000,

@@ -1,6 +1,6 @@
 /** The totals that nodes, applications and queues all keep, and what a container adds to each. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { larger, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { atLeastNothing, larger, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import type { EvictionAction } from "../../protocol/schemas/asks.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Container } from "./records.ts";
@@ -19,6 +19,8 @@ export interface Account {
   opportunistic: Resources;
   /** The part of `opportunistic` that has been told to make way. */
   displaced: Resources;
+  /** What demotions that have been sent will add to `opportunistic`. */
+  demoting: Resources;
   /** Of its holds. */
   held: Resources;
   /** Of the containers and holds of managed masters. */
@@ -32,6 +34,7 @@ export const EMPTY_ACCOUNT: Readonly<Account> = {
   withheld: NOTHING,
   opportunistic: NOTHING,
   displaced: NOTHING,
+  demoting: NOTHING,
   held: NOTHING,
   masters: NOTHING,
 };
@@ -69,13 +72,20 @@ export function isUnderWay({ stop, sent }: Container): boolean {
 }
 
 export function entriesOf(container: Container): Partial<Account> {
-  const { ask, notice, withheld } = container;
+  const { ask, notice, withheld, execution, sent } = container;
   const entries: Partial<Account> = chargeOf(container);
   if (ask === MASTER_ASK) entries.masters = entries.guaranteed ?? NOTHING;
   if (withheld !== undefined) entries.withheld = withheld;
+  if (execution === "guaranteed" && sent?.execution === "opportunistic")
+    entries.demoting = atLeastNothing(subtract(sent.resources, entries.opportunistic ?? NOTHING));
   if (notice === undefined) return entries;
   if (notice.ground === undefined)
     return { ...entries, displaced: reliefOf(container, notice.action, "opportunistic") };
   const leaving = reliefOf(container, notice.action, "guaranteed");
   return { ...entries, leaving, evicted: isUnderWay(container) ? leaving : NOTHING };
+}
+
+/** For the limits on containers, one that is changing type counts as opportunistic. */
+export function countsAsOpportunistic({ execution, sent }: Container): boolean {
+  return execution === "opportunistic" || sent?.execution === "opportunistic";
 }

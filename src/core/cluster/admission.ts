@@ -4,7 +4,7 @@ import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
-import type { Bid, Cluster, Node, Queue } from "./state.ts";
+import { type Bid, type Cluster, type Node, present, type Queue } from "./state.ts";
 
 export type Limit =
   | { readonly kind: "master-first" | "cluster-limit" }
@@ -30,6 +30,14 @@ export function isAtContainerLimit(holder: Cluster | Node, execution: Execution,
   return holder.containers.size - (execution === "guaranteed" ? holder.opportunisticCount : 0) >= limit;
 }
 
+function isDemotion({ containers }: Cluster, { execution, update }: Bid): boolean {
+  return execution === "opportunistic" && containers.get(update?.container ?? 0)?.execution === "guaranteed";
+}
+
+function isFullOfBorrowers(cluster: Cluster, node: Node): boolean {
+  return cluster.opportunisticCount >= LIMITS.liveContainers || node.opportunisticCount >= LIMITS.containersPerNode;
+}
+
 /** What keeps the bid from being served. If it has a hold, it would be served in that hold's place. */
 export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
   const { ask, execution, quota, holds, update } = bid;
@@ -40,11 +48,12 @@ export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
     isAtContainerLimit(cluster, execution, LIMITS.liveContainers)
   )
     return { kind: "cluster-limit" };
+  if (isDemotion(cluster, bid) && isFullOfBorrowers(cluster, present(update).node)) return { kind: "cluster-limit" };
   const isHeld = holds !== undefined && holds.size > 0;
   for (const queue of ask.app.queue.lineage) {
     for (const bound of queue.max[execution]) {
       const { of, amount } = bound;
-      const used = of(queue[execution]) + (execution === "guaranteed" ? of(queue.held) : 0);
+      const used = of(queue[execution]) + of(execution === "guaranteed" ? queue.held : queue.demoting);
       if (of(quota) > 0 && used + (isHeld ? 0 : of(quota)) > amount) return { kind: "queue-max", queue, bound, used };
     }
   }

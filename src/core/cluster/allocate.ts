@@ -10,6 +10,7 @@ import { hearMaster } from "./attempts.ts";
 import { launch, stop } from "./containers.ts";
 import { emit } from "./events.ts";
 import { storeLaunch } from "./launches.ts";
+import { runPass } from "./pass.ts";
 import type { Container, Rejection } from "./records.ts";
 import { type App, type Cluster, isConcluded } from "./state.ts";
 import { cancelUpdateOf, requestUpdate } from "./updates.ts";
@@ -90,6 +91,7 @@ function apply(cluster: Cluster, app: App, request: AllocateRequest, cause: Upda
       change.ref,
     );
   }
+  if (update.length > 0 && start.length > 0) runPass(cluster);
   // Masters often start many containers with one launch, which is then stored and delivered once.
   const stored = new Map<string, number>();
   for (const [i, { container: id, launch: body }] of start.entries()) {

@@ -4,7 +4,7 @@ import { DEFAULT_SIZE, equal, withDimensions } from "../../protocol/resources.ts
 import type { AskRequest, Placement } from "../../protocol/schemas/asks.ts";
 import { overMax } from "./admission.ts";
 import { executionsOf, refile, renewBids } from "./bids.ts";
-import { wakeQueue } from "./claimants.ts";
+import { wakeClaimant } from "./claimants.ts";
 import { releaseLaunch, retainLaunch, storeLaunch } from "./launches.ts";
 import { unblockAsk } from "./pools.ts";
 import type { AskRecord } from "./records.ts";
@@ -86,7 +86,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
     for (const rerun of rerunsOf(ask)) trackRerun(cluster, ask, rerun);
   }
   cluster.changes.put("ask", record.id, record);
-  wakeQueue(cluster, app.queue);
+  for (const bid of ask.bids) wakeClaimant(cluster, bid);
   refile(cluster, ask);
 }
 

@@ -5,7 +5,7 @@ import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { NOTHING } from "../../protocol/resources.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { conclude, markRunning, saveApp, watchLinger } from "./apps.ts";
-import { wakeQueue } from "./claimants.ts";
+import { wakeClaimant } from "./claimants.ts";
 import { stop } from "./containers.ts";
 import { placeHold } from "./holds.ts";
 import type { Attempt, Container } from "./records.ts";
@@ -74,7 +74,7 @@ export function onMasterGranted(cluster: Cluster, app: App, container: Container
   present(app.record.master).container = container.id;
   // Its other asks were kept back until now.
   cluster.isRoundOver = true;
-  wakeQueue(cluster, app.queue);
+  for (const { bids } of app.openAsks) for (const bid of bids) wakeClaimant(cluster, bid);
   beginAttempt(cluster, app, { number: app.record.attempt.number + 1, phase: "launched", appliedSeq: 0 });
 }
 

@@ -74,13 +74,21 @@ export function placeUpdateBid(
 ): void {
   const bid = { ...newBid(ask, execution, need), quota, update };
   cluster.updateBids.set(update.container, bid);
+  countUpdateBid(cluster, bid, 1);
   cluster.staleBids.add(bid);
 }
 
 export function withdrawUpdateBid(cluster: Cluster, container: number): void {
   const bid = cluster.updateBids.get(container);
-  if (bid !== undefined) withdraw(cluster, bid);
+  if (bid === undefined) return;
+  withdraw(cluster, bid);
   cluster.updateBids.delete(container);
+  countUpdateBid(cluster, bid, -1);
+}
+
+function countUpdateBid({ updateBidCounts }: Cluster, { ask }: Bid, change: 1 | -1): void {
+  const { tenant } = ask.app.record;
+  updateBidCounts.set(tenant, (updateBidCounts.get(tenant) ?? 0) + change);
 }
 
 function withdraw(cluster: Cluster, bid: Bid): void {

@@ -4,7 +4,7 @@ import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { Config, type ConfigDocument } from "../../protocol/schemas/config.ts";
 import { saveApp } from "./apps.ts";
 import { watchApp } from "./attempts.ts";
-import { wakeClaimant } from "./claimants.ts";
+import { beginSpell, wakeClaimant } from "./claimants.ts";
 import { watchUnstarted } from "./containers.ts";
 import { endStarvation } from "./grounds.ts";
 import { joinQueue } from "./ledger.ts";
@@ -57,6 +57,9 @@ function moveInto(cluster: Cluster, root: Queue): void {
   cluster.root = root;
   cluster.claimants.clear();
   cluster.laterClaimants.clear();
+  cluster.unfinishedClaim = undefined;
+  beginSpell(cluster);
+  for (const id of cluster.updateBids.keys()) cluster.dueUpdates.add(id);
   cluster.reviewsAll = true;
   for (const path of cluster.starvedSince.keys()) {
     if (cluster.config.policy.fairShareAfter === undefined || queueAt(root, path) === undefined)

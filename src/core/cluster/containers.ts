@@ -49,7 +49,7 @@ export function grant(cluster: Cluster, { ask, execution, need }: Bid, node: Nod
     replacedBy: undefined,
     waiting: undefined,
     sent: undefined,
-    ref: undefined,
+    refs: undefined,
     withheld: displaces(node, need) ? need : undefined,
     failures: (predecessor ?? rerun)?.failures ?? 0,
     portNames: record.terms.ports,
@@ -97,6 +97,7 @@ export function launch(
   stopGraceMs: number | undefined,
 ): void {
   cluster.unstarted.delete(container.id);
+  if (container.waiting !== undefined) cluster.dueUpdates.add(container.id);
   queueLaunch(
     cluster,
     nodeOf(cluster, container),

@@ -125,7 +125,7 @@ function limitCause(limit: Limit | undefined, execution: Execution): Cause | und
   if (limit === undefined) return undefined;
   const reason = limit.kind;
   if (!("queue" in limit)) {
-    const atLimit = `the cluster has ${LIMITS.liveContainers} live containers, its limit`;
+    const atLimit = "the limit on live containers is reached";
     return {
       reason,
       message: reason === "master-first" ? "the application's master has to get its container first" : atLimit,

@@ -1,44 +1,64 @@
-/** Who may take capacity back, and from whom. A queue only ever takes from its own siblings. */
-import { add, NOTHING, type Resources } from "../../protocol/resources.ts";
+/**
+ * Who may take capacity back, and from whom. A queue only ever takes from its own siblings. What entitles it to a
+ * container is also what keeps that container safe, so the two cannot disagree and evict in a circle.
+ */
+import { MASTER_ASK } from "../../protocol/ids.ts";
+import { add, equal, type Resources } from "../../protocol/resources.ts";
 import { useToCome } from "./holds.ts";
 import { queueAt } from "./queue-tree.ts";
 import type { Ground } from "./records.ts";
-import { isStarved, isWithin } from "./shares.ts";
-import type { Cluster, Queue } from "./state.ts";
+import { isStarved, isWithinMin, isWithinShare, minFor } from "./shares.ts";
+import type { Ask, Bid, Cluster, Queue } from "./state.ts";
 
 /** A ground, with the queue that its path names. */
-export interface Standing {
+export interface Standing extends Omit<Ground, "queue"> {
   readonly queue: Queue;
-  readonly basis: Ground["basis"];
 }
 
-/** The levels at which the leaf would still be within its due with one more container of this size. */
-export function standingsOf(cluster: Cluster, leaf: Queue, size: Resources): Standing[] {
+/**
+ * The size by which a `min` is judged for one of the ask's containers. A leaf's only master stands or falls with its
+ * workers, so every dimension of the `min` bears on it: a `min` in GPUs covers the master that has none.
+ */
+export function judgedSize({ app, record }: Ask, size: Resources): Resources | undefined {
+  return record.name === MASTER_ASK && equal(app.queue.masters, app.masters) ? undefined : size;
+}
+
+/** The levels at which the bid's queue would still be within its due with `more`. */
+export function standingsOf(cluster: Cluster, { ask, need }: Bid, more: Resources): Standing[] {
   const { fairShareAfter = Infinity } = cluster.config.policy;
-  const standings: Standing[] = [];
-  for (const queue of leaf.lineage.slice(0, -1)) {
+  const size = judgedSize(ask, need);
+  return ask.app.queue.lineage.slice(0, -1).flatMap((queue): Standing[] => {
+    const used = add(useToCome(queue), more);
+    const named = minFor(queue, size);
+    const past = named.filter(({ of, amount }) => of(used) > amount).map(({ name }) => name);
+    if (named.length > 0 && past.length === 0) return [{ queue, basis: "min" }];
     const isLongStarved = (cluster.starvedSince.get(queue.path) ?? Infinity) + fairShareAfter <= cluster.now;
-    const bases = isLongStarved ? (["min", "share"] as const) : (["min"] as const);
-    const basis = bases.find((candidate) => isEntitled(cluster, { queue, basis: candidate }, size, size));
-    if (basis !== undefined) standings.push({ queue, basis });
-  }
-  return standings;
+    if (isLongStarved && isWithinShare(cluster, queue, used)) return [{ queue, basis: "share" }];
+    return size !== undefined && past.length < named.length ? [{ queue, basis: "min", past }] : [];
+  });
 }
 
-/** Whether the queue, with its holds and `more` and without those that are leaving, is within its due. */
-function isEntitled(cluster: Cluster, { queue, basis }: Standing, size: Resources, more: Resources): boolean {
-  return isWithin(cluster, queue, basis, add(useToCome(queue), more), size);
+/** Whether the standing is one on which this shortfall may be taken. */
+export function covers({ queue, past }: Standing, shortfall: Resources): boolean {
+  if (past === undefined) return true;
+  const short = queue.min.filter(({ of }) => of(shortfall) > 0);
+  return short.length > 0 && short.every(({ name }) => !past.includes(name));
 }
 
-/** Whether a ground on which room was held for a container of this size still holds. */
-export function stillStands(cluster: Cluster, ground: Ground, size: Resources): boolean {
-  const standing = standingOf(cluster, ground);
-  return standing !== undefined && isEntitled(cluster, standing, size, NOTHING);
+/** Whether a ground on which room was held for the bid still holds. */
+export function stillStands(cluster: Cluster, ground: Ground, { ask, need }: Bid): boolean {
+  const queue = standingOf(cluster, ground)?.queue;
+  if (queue === undefined) return false;
+  const used = useToCome(queue);
+  if (ground.basis === "share") return isWithinShare(cluster, queue, used);
+  const named = minFor(queue, judgedSize(ask, need)).filter(({ name }) => !ground.past?.includes(name));
+  return named.length > 0 && named.every(({ of, amount }) => of(used) <= amount);
 }
 
-export function standingOf({ root, config }: Cluster, { queue: path, basis }: Ground): Standing | undefined {
-  const queue = basis === "share" && config.policy.fairShareAfter === undefined ? undefined : queueAt(root, path);
-  return queue && { queue, basis };
+export function standingOf({ root, config }: Cluster, ground: Ground): Standing | undefined {
+  const queue =
+    ground.basis === "share" && config.policy.fairShareAfter === undefined ? undefined : queueAt(root, ground.queue);
+  return queue && { ...ground, queue };
 }
 
 /** The queues from the leaf up to the claimant's sibling. Nothing if the leaf is not below one of those siblings. */
@@ -47,16 +67,22 @@ export function queuesAgainst({ queue: claimant }: Standing, leaf: Queue): Queue
   return level < 0 || leaf.lineage[level] === claimant ? undefined : leaf.lineage.slice(0, level + 1);
 }
 
-/** Whether a queue that has `used`, a container of `size` among it, is over its due and must give that container up. */
+/** Whether a queue that has `used`, the ask's container of `size` among it, is over its due and must give that container up. */
 export function mustYield(
   cluster: Cluster,
-  standing: Standing,
+  { basis }: Standing,
   queue: Queue,
   used: Resources,
+  ask: Ask,
   size: Resources,
 ): boolean {
-  if (isWithin(cluster, queue, "min", used, size)) return false;
-  return standing.basis === "min" || !isWithin(cluster, queue, "share", used, size);
+  if (isWithinMin(queue, used, judgedSize(ask, size))) return false;
+  // A `min` comes before a share, so a claim to a share leaves no queue with a claim to its `min`.
+  return basis === "min" || (!isWithinShare(cluster, queue, used) && !fallsUnderMin(queue, used, size));
+}
+
+export function fallsUnderMin(queue: Queue, used: Resources, size: Resources): boolean {
+  return minFor(queue, size).some(({ of, amount }) => of(used) - of(size) < amount);
 }
 
 /** Victims leave a queue smallest first, and each only while it is over its due. So only the last can take it under. */

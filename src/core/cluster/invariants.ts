@@ -6,7 +6,15 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Usage } from "../../protocol/schemas/common.ts";
-import { type Account, COLUMNS, chargeOf, entriesOf, isUnderWay } from "./account.ts";
+import {
+  type Account,
+  COLUMNS,
+  chargeOf,
+  countsAsOpportunistic,
+  EXECUTIONS,
+  entriesOf,
+  isUnderWay,
+} from "./account.ts";
 import { isMasters, limitOn } from "./admission.ts";
 import { waiting, wantedBy } from "./bids.ts";
 import { canHost } from "./filters.ts";
@@ -84,9 +92,16 @@ function* checkQueue(cluster: Cluster, queue: Queue): Violations {
   );
   // A queue whose max was lowered may be over it, but not in anything that was granted since.
   for (const container of containers.filter(({ id }) => id > cluster.settings.configuredAfter)) {
-    const { guaranteed = NOTHING } = chargeOf(container);
-    if (queue.max.guaranteed.some(({ of, amount }) => of(guaranteed) > 0 && of(queue.guaranteed) > amount)) {
-      yield `container ${container.id} takes queue "${queue.path}" past its max`;
+    for (const execution of EXECUTIONS) {
+      // A relocation has two containers for a moment, and the second is not held to the limit.
+      const isOver = queue.max[execution].some(
+        ({ of, amount }) => of(chargeOf(container)[execution] ?? NOTHING) > 0 && of(queue[execution]) > amount,
+      );
+      const isExcused =
+        execution === "opportunistic" &&
+        containers.some(({ replaces, sent }) => replaces !== undefined || sent !== undefined);
+      if (isOver && !isExcused)
+        yield `container ${container.id} takes queue "${queue.path}" past its ${execution} limit`;
     }
   }
 }
@@ -124,10 +139,8 @@ function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Viol
   if (state === "lost" && containers.length > 0) yield `node ${name} is lost but has containers`;
   if (state === "unreachable" && !node.suspect && !cluster.timers.has(`node ${id}`))
     yield `node ${name} can never be lost`;
-  if (node.opportunisticCount !== containers.filter(({ execution }) => execution === "opportunistic").length)
-    yield `node ${name} miscounts`;
-  if (containers.length - node.opportunisticCount > LIMITS.containersPerNode)
-    yield `node ${name} has too many containers`;
+  if (node.opportunisticCount !== containers.filter(countsAsOpportunistic).length) yield `node ${name} miscounts`;
+  if (containers.length > 2 * LIMITS.containersPerNode) yield `node ${name} has too many containers`;
   const idle = containers.reduce<Usage>(
     (total, container) => withIdle({ ...node, idle: total }, container, 1),
     NOTHING,

@@ -1,7 +1,7 @@
 /** Who holds what. Every total changes here and nowhere else. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { add, isNothing, NOTHING, type Resources } from "../../protocol/resources.ts";
-import { type Account, COLUMNS, entriesOf } from "./account.ts";
+import { type Account, COLUMNS, countsAsOpportunistic, entriesOf } from "./account.ts";
 import { markOpened } from "./pools.ts";
 import { listForPromotion } from "./promotable.ts";
 import type { Container } from "./records.ts";
@@ -66,7 +66,7 @@ function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Contai
   for (const column in entries) {
     post(cluster, ask, node, column as keyof Account, entries[column as keyof Account] as Resources, sign);
   }
-  if (container.execution === "opportunistic") {
+  if (countsAsOpportunistic(container)) {
     node.opportunisticCount += sign;
     cluster.opportunisticCount += sign;
   }

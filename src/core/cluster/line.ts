@@ -6,16 +6,16 @@
 import { dimensionsOf, mapDimensions } from "../../protocol/dimensions.ts";
 import { add, NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
-import type { Vector } from "../structures/fit-tree.ts";
+import { compare, type FitTree, type Vector } from "../structures/fit-tree.ts";
 import { EXECUTIONS } from "./account.ts";
 import { isMasters } from "./admission.ts";
 import { wantedBy } from "./bids.ts";
-import { wakeQueue } from "./claimants.ts";
+import { wakeClaimant } from "./claimants.ts";
 import { unblock } from "./pools.ts";
 import { forgetPromotion } from "./promotable.ts";
 import { descendants } from "./queue-tree.ts";
 import { rankOfApp, rankOfQueue } from "./shares.ts";
-import type { App, Bid, Cluster, Queue } from "./state.ts";
+import { type App, type Bid, type Cluster, present, type Queue } from "./state.ts";
 
 /** The lines are reordered once the cluster's capacity has changed by this much in any dimension. */
 const RESCALE_AT = 0.01;
@@ -31,6 +31,19 @@ const NO_SIZE: Vector = Array(12).fill(Infinity);
 /** The leaf's bids, in the order in which they are served. */
 export function bidsInLine(leaf: Queue, execution: Execution): Bid[] {
   return leaf.lines[execution].ordered().flatMap((app) => (app as App).lines[execution].ordered());
+}
+
+/** Negative if `a` is served before `b`. Both must be in the same line. */
+export function compareBids(a: Bid, b: Bid): number {
+  const { execution } = a;
+  const order = <T>(line: FitTree<T>, first: T, second: T): number =>
+    compare(present(line.rankOf(first)), present(line.rankOf(second)));
+  const [first, second] = [a.ask.app, b.ask.app];
+  if (first === second) return order(first.lines[execution], a, b);
+  if (first.queue === second.queue) return order<Queue | App>(first.queue.lines[execution], first, second);
+  const common = present(first.queue.lineage.find((queue) => second.queue.lineage.includes(queue)));
+  const below = ({ queue }: App): Queue => present(queue.lineage.find(({ parent }) => parent === common));
+  return order<Queue | App>(common.lines[execution], below(first), below(second));
 }
 
 /** Brings every line up to date. */
@@ -70,7 +83,7 @@ function fileBid(cluster: Cluster, bid: Bid): void {
     const dimensions = mapDimensions(need, ({ amount }) => Math.sign(amount));
     for (const queue of app.queue.lineage) queue.wants = add(queue.wants, dimensions, isInLine ? 1 : -1);
     bid.isCounted = isInLine;
-    wakeQueue(cluster, app.queue);
+    wakeClaimant(cluster, bid);
   }
   cluster.staleApps.add(app);
   if (isInLine) {

@@ -4,11 +4,12 @@ import { add, NOTHING, type Resources, subtract } from "../../protocol/resources
 import { dearestFirst } from "../eviction/planner.ts";
 import { chargeOf, isUnderWay, reliefOf } from "./account.ts";
 import { amend, annotate, stop } from "./containers.ts";
+import { noteLoss } from "./feuds.ts";
 import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
 import { roomToCome, useToCome } from "./holds.ts";
 import type { Container, Ground, Notice } from "./records.ts";
 import { overflowOn } from "./room.ts";
-import { appOf, type Cluster, containersOf, type Node, nodeOf, present } from "./state.ts";
+import { appOf, askOf, type Cluster, containersOf, type Node, nodeOf, present } from "./state.ts";
 import { imposeUpdate } from "./updates.ts";
 import { type Priced, possibleActions, price } from "./victims.ts";
 
@@ -61,7 +62,9 @@ export function watchNotice(cluster: Cluster, container: Container): void {
 export function announceNotices(cluster: Cluster): void {
   for (const [id, event] of cluster.freshNotices) {
     const container = cluster.containers.get(id);
-    if (container !== undefined) amend(cluster, container, {}, event);
+    if (container === undefined) continue;
+    amend(cluster, container, {}, event);
+    if (container.waiting !== undefined) cluster.dueUpdates.add(id);
   }
   cluster.freshNotices.clear();
 }
@@ -80,6 +83,7 @@ export function carryOutNotices(cluster: Cluster): void {
 
 function evict(cluster: Cluster, container: Container, notice: Notice): void {
   const { action, reason, message } = notice;
+  if (notice.ground !== undefined) noteLoss(cluster, askOf(cluster, container));
   if (action !== "stop" && possibleActions(cluster, container, NOTHING).includes(action)) {
     imposeUpdate(cluster, container, action);
     return;
@@ -97,7 +101,14 @@ function isStillOverDue(cluster: Cluster, container: Container): boolean {
   const queues = standing && queuesAgainst(standing, appOf(cluster, container).queue);
   if (standing === undefined || queues === undefined) return false;
   return queues.every((queue) =>
-    mustYield(cluster, standing, queue, subtract(queue.guaranteed, queue.evicted), guaranteed),
+    mustYield(
+      cluster,
+      standing,
+      queue,
+      subtract(queue.guaranteed, queue.evicted),
+      askOf(cluster, container),
+      guaranteed,
+    ),
   );
 }
 

@@ -106,6 +106,7 @@ function serve(cluster: Cluster, bid: Bid, node: Node): number {
       // This room takes the place of some that was being cleared for it. If it deserves both, it claims again.
       keepHolds(cluster, bid, bid.holds.size - 1);
       wakeClaimant(cluster, bid);
+      cluster.isRoundOver = true;
     }
     award(cluster, bid, node);
     awarded += 1;

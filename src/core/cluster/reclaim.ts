@@ -5,24 +5,32 @@ import { wantedBy } from "./bids.ts";
 import { Claim } from "./claim.ts";
 import { beginSpell } from "./claimants.ts";
 import { settleSameValue } from "./containers.ts";
+import { isUnderTruce, noteClaim } from "./feuds.ts";
 import { endStarvation, type Standing, standingsOf, watchStarvation } from "./grounds.ts";
 import { placeHold, useToCome } from "./holds.ts";
-import { bidsInLine } from "./line.ts";
+import { bidsInLine, compareBids } from "./line.ts";
 import { giveNotice } from "./notices.ts";
 import type { Ground } from "./records.ts";
 import type { Bid, Cluster, Queue } from "./state.ts";
 
 /** Containers looked at in one step. The rest follows on an alarm. */
-const LOOKS_PER_STEP = 100_000;
+const LOOKS_PER_STEP = 20_000;
 
+/** If it runs out of looks, it leaves `cluster.unfinishedClaim` set. */
 export function reclaim(cluster: Cluster): void {
   const mostLooks = cluster.spell.looks + LOOKS_PER_STEP;
-  for (const leaf of cluster.claimants) {
+  const resumed = cluster.unfinishedClaim as Claim | undefined;
+  cluster.unfinishedClaim = undefined;
+  if (resumed !== undefined && !pursue(cluster, resumed, mostLooks)) return;
+  for (const [leaf, woken] of cluster.claimants) {
     const levels = leaf.lineage.slice(0, -1);
     for (const queue of levels) watchStarvation(cluster, queue, () => beginSpell(cluster));
-    if (!reclaimFor(cluster, leaf, mostLooks)) {
-      cluster.hasUnfinishedPass = true;
-      return;
+    const bids = new Set(levels.some((queue) => isHopeful(cluster, queue)) ? inOrder(leaf, woken) : []);
+    cluster.claimants.set(leaf, bids);
+    for (const bid of bids) {
+      bids.delete(bid);
+      const isThwarted = bid.thwartedIn === cluster.spell.serial || cluster.spell.thwarted.has(shapeOf(bid) ?? "");
+      if (!isThwarted && !pursue(cluster, new Claim(cluster, bid), mostLooks)) return;
     }
     cluster.claimants.delete(leaf);
     if (leaf.lines.guaranteed.size > 0) cluster.laterClaimants.add(leaf);
@@ -30,34 +38,34 @@ export function reclaim(cluster: Cluster): void {
   }
 }
 
-/** False if it ran out of looks. */
-function reclaimFor(cluster: Cluster, leaf: Queue, mostLooks: number): boolean {
-  const isHopeful = (queue: Queue): boolean =>
-    cluster.starvedSince.has(queue.path) || queue.min.some(({ of, amount }) => of(useToCome(queue)) < amount);
-  /** What found no victims: equal bids need not be tried. */
-  const thwarted = new Set<string | undefined>();
-  for (const bid of leaf.lineage.some(isHopeful) ? bidsInLine(leaf, "guaranteed") : []) {
-    if (bid.thwartedIn === cluster.spell.serial || thwarted.has(shapeOf(bid))) continue;
-    if (!claimFor(cluster, bid, mostLooks)) return false;
-    if (bid.thwartedIn === cluster.spell.serial) thwarted.add(shapeOf(bid)).delete(undefined);
-  }
-  return true;
+function isHopeful({ starvedSince }: Cluster, queue: Queue): boolean {
+  return starvedSince.has(queue.path) || queue.min.some(({ of, amount }) => of(useToCome(queue)) < amount);
 }
 
-/** False if it ran out of looks. */
-function claimFor(cluster: Cluster, bid: Bid, mostLooks: number): boolean {
+function inOrder(leaf: Queue, woken: Set<Bid> | "all"): Bid[] {
+  if (woken === "all") return bidsInLine(leaf, "guaranteed");
+  return [...woken].filter((bid) => bid.ask.app.lines.guaranteed.has(bid)).sort(compareBids);
+}
+
+/** Places holds for as long as the bid deserves them and victims are found. False if it ran out of looks. */
+function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
+  const { bid } = claim;
   const { ask, need, update } = bid;
-  const claim = new Claim(cluster, bid);
+  cluster.spell.looks += 1;
   while (wantsHold(cluster, bid)) {
-    if (cluster.spell.looks > mostLooks) return false;
-    const standings = standingsOf(cluster, ask.app.queue, need);
+    const standings = standingsOf(cluster, bid, need);
     if (standings.length === 0) break;
-    const plan = claim.plan(standings);
+    const plan = claim.plan(standings, mostLooks);
+    if (plan === "unfinished") {
+      cluster.unfinishedClaim = claim;
+      return false;
+    }
     if (plan === undefined) {
-      bid.thwartedIn = cluster.spell.serial;
+      thwart(cluster, bid);
       break;
     }
     for (const victim of plan.victims) giveNotice(cluster, victim, plan.shortfall, groundOf(victim.standing));
+    if (plan.victims.length > 0) noteClaim(cluster, ask);
     const used =
       plan.victims.length === 0 ? standings.slice(0, 1) : new Set(plan.victims.map(({ standing }) => standing));
     if (update === undefined) settleSameValue(cluster, ask, plan.node);
@@ -66,24 +74,30 @@ function claimFor(cluster: Cluster, bid: Bid, mostLooks: number): boolean {
   return true;
 }
 
-function groundOf({ queue, basis }: Standing): Ground {
-  return { queue: queue.path, basis };
+function groundOf(standing: Standing): Ground {
+  return { ...standing, queue: standing.queue.path };
 }
 
-/** Nothing for a bid whose chances depend on where its application's other containers are. */
-function shapeOf({ ask, need, update }: Bid): string | undefined {
-  const { placement } = ask.record.terms;
-  const isRelated = placement?.spread !== undefined || placement?.same !== undefined || ask.app.referrers !== undefined;
-  return isRelated ? undefined : JSON.stringify([need, placement, update?.node.record.name]);
+function thwart({ spell }: Cluster, bid: Bid): void {
+  const shape = shapeOf(bid);
+  bid.thwartedIn = spell.serial;
+  if (shape !== undefined) spell.thwarted.add(shape);
+}
+
+/** Equal for bids that have the same chances. Nothing for one whose chances depend on its application's other containers. */
+function shapeOf(bid: Bid): string | undefined {
+  const { app, record } = bid.ask;
+  const { placement } = record.terms;
+  const isRelated = placement?.spread !== undefined || placement?.same !== undefined || app.referrers !== undefined;
+  return isRelated || bid.update !== undefined
+    ? undefined
+    : JSON.stringify([app.queue.path, bid.need, placement, isMasters(bid)]);
 }
 
 function wantsHold(cluster: Cluster, bid: Bid): boolean {
   // Work that is running already is no reason to evict other work.
-  if (bid.promotion !== undefined) return false;
+  if (bid.promotion !== undefined || isUnderTruce(cluster, bid.ask)) return false;
   if ((bid.holds?.size ?? 0) >= wantedBy(bid) || isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers))
     return false;
-  // Nobody is evicted for an update that will have given up before they have gone.
-  const expiresAt = cluster.containers.get(bid.update?.container ?? 0)?.waiting?.expiresAt ?? Infinity;
-  if (expiresAt < cluster.now + cluster.config.policy.preemptionGrace) return false;
   return isMasters(bid) ? mastersLimit(cluster, bid.ask.app.queue, bid.need) === undefined : !awaitsMaster(bid);
 }

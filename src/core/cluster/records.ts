@@ -107,6 +107,8 @@ export interface AskRecord {
   stopGraceMs?: number;
   /** Under `placement.same`, the value that its first container settled. */
   sameValue?: string;
+  /** Its rounds of claiming room and losing it again; see `feuds.ts`. Work that ends by itself starts the count afresh. */
+  feud?: { readonly losses: number; readonly claimedAt?: number; readonly lostAt?: number };
   /** Indexes below this have had a container. */
   nextIndex: number;
   succeeded: number;
@@ -125,6 +127,8 @@ export interface Rerun {
 export interface Ground {
   readonly queue: string;
   readonly basis: "min" | "share";
+  /** Dimensions in which it is past its `min`. It takes none of those back, though it may use what is free. */
+  readonly past?: readonly string[];
 }
 
 /** Room on a node that is kept for one container of an ask, whether or not it is free yet. */
@@ -232,8 +236,8 @@ export interface Container {
   readonly replacedBy: number | undefined;
   readonly waiting: WaitingUpdate | undefined;
   readonly sent: SentUpdate | undefined;
-  /** Of the latest update that had one. */
-  readonly ref: string | undefined;
+  /** Of its latest updates that had one. */
+  readonly refs: readonly string[] | undefined;
   /** Room that it was granted and that opportunistic work has yet to leave. Until then its sent update, or else its launch, is kept from the node. */
   readonly withheld: Resources | undefined;
   /** Of this index, before this container. */

@@ -19,7 +19,9 @@ export function rerunKey({ ask, index }: Rerun): string {
 export function judgeIndex(cluster: Cluster, ask: Ask, container: Container, outcome: Outcome): void {
   const { record, app } = ask;
   const { index } = container;
+  if (outcome.reason === "exited" && record.feud !== undefined) record.feud = undefined;
   const again = isConcluded(app) ? undefined : nextRun(cluster, ask, container, outcome);
+  cluster.changes.put("ask", record.id, record);
   if (again !== undefined) {
     oweRerun(cluster, ask, index, again.failures, again.delayMs);
     return;
@@ -30,7 +32,6 @@ export function judgeIndex(cluster: Cluster, ask: Ask, container: Container, out
     // A job whose container was taken away has not done its work. A master gives up containers as a matter of course.
     record.failed += 1;
   }
-  cluster.changes.put("ask", record.id, record);
 }
 
 function nextRun(

@@ -5,6 +5,7 @@ import { add, fits, type Resources, subtract } from "../../protocol/resources.ts
 import { awaitsMaster, isAtContainerLimit } from "./admission.ts";
 import { wantedBy } from "./bids.ts";
 import { wakeClaimant } from "./claimants.ts";
+import { noteLoss } from "./feuds.ts";
 import { ruleAgainst } from "./filters.ts";
 import { stillStands } from "./grounds.ts";
 import { dropHold, roomToCome, useToCome } from "./holds.ts";
@@ -33,6 +34,7 @@ export function reviewHolds(cluster: Cluster, nodes: Iterable<Node>): void {
   for (const hold of holds.toReversed()) {
     if (!cluster.holds.has(hold) || hasPoint(cluster, hold)) continue;
     dropHold(cluster, hold);
+    noteLoss(cluster, hold.bid.ask);
     wakeClaimant(cluster, hold.bid);
   }
   for (const hold of holds) if (cluster.holds.has(hold) && isRipe(cluster, hold)) redeem(cluster, hold);
@@ -44,7 +46,7 @@ function hasPoint(cluster: Cluster, { record: { resources, grounds }, bid, node 
     isReady(node) &&
     !awaitsMaster(bid) &&
     fits(resources, add(roomToCome(node), resources)) &&
-    grounds.every((ground) => stillStands(cluster, ground, resources)) &&
+    grounds.every((ground) => stillStands(cluster, ground, bid)) &&
     isUnderMax(bid, useToCome)
   );
 }
@@ -54,6 +56,7 @@ function isRipe(cluster: Cluster, { record: { resources }, bid, node }: Hold): b
   return (
     wantedBy(bid) > 0 &&
     !isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers) &&
+    (bid.update !== undefined || !isAtContainerLimit(node, "guaranteed", LIMITS.containersPerNode)) &&
     fits(resources, subtract(node.record.capacity, node.guaranteed)) &&
     isUnderMax(bid, ({ guaranteed }) => add(guaranteed, resources))
   );
@@ -69,7 +72,7 @@ function redeem(cluster: Cluster, hold: Hold): void {
   const { bid, node } = hold;
   dropHold(cluster, hold);
   // What it was to be `near` may have gone meanwhile.
-  if (ruleAgainst(cluster, node, bid) === undefined) award(cluster, bid, node);
+  if ((ruleAgainst(cluster, node, bid) ?? "container-limit") === "container-limit") award(cluster, bid, node);
   else wakeClaimant(cluster, bid);
   afterAwards(cluster, bid);
 }

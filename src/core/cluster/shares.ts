@@ -1,12 +1,8 @@
-/**
- * What a queue is due: its `min`, and its weighted share of the rest. Whether a queue may take capacity back and
- * whether it is safe from that are one test, `isWithin`, so the two can never disagree and evict in a circle.
- */
-import { dominantShare } from "../../protocol/dimensions.ts";
+/** What a queue is due: its `min`, and its weighted share of the rest. */
+import { type Dimension, dominantShare } from "../../protocol/dimensions.ts";
 import type { Resources } from "../../protocol/resources.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Vector } from "../structures/fit-tree.ts";
-import type { Ground } from "./records.ts";
 import type { App, Cluster, Queue } from "./state.ts";
 
 /** Shares are ratios of integers, and two that are equal may still differ by rounding. */
@@ -37,17 +33,18 @@ export function fairShare(queue: Queue): number {
   return parent === undefined ? 1 : (fairShare(parent) * weight) / (parent.activeWeight + (isActive ? 0 : weight));
 }
 
-/** Whether `used` is no more than the queue is due, judged for a container that is `size` large. */
-export function isWithin(
-  cluster: Cluster,
-  queue: Queue,
-  basis: Ground["basis"],
-  used: Resources,
-  size: Resources,
-): boolean {
-  if (basis === "share") return shareOf(cluster, used) <= fairShare(queue) + ROUNDING;
-  const named = queue.min.filter(({ of }) => of(size) > 0);
+/** The dimensions of its `min` that bear on a container of this size. With no size, all of them do. */
+export function minFor({ min }: Queue, size: Resources | undefined): readonly Dimension[] {
+  return size === undefined ? min : min.filter(({ of }) => of(size) > 0);
+}
+
+export function isWithinMin(queue: Queue, used: Resources, size: Resources | undefined): boolean {
+  const named = minFor(queue, size);
   return named.length > 0 && named.every(({ of, amount }) => of(used) <= amount);
+}
+
+export function isWithinShare(cluster: Cluster, queue: Queue, used: Resources): boolean {
+  return shareOf(cluster, used) <= fairShare(queue) + ROUNDING;
 }
 
 export function isStarved(cluster: Cluster, queue: Queue): boolean {

@@ -184,6 +184,8 @@ export class Cluster {
   opportunisticCount = 0;
   /** By container: the bids of updates that wait for room. */
   readonly updateBids = new Map<number, Bid>();
+  /** By tenant: how many of those it has. */
+  readonly updateBidCounts = new Map<string, number>();
   /** Oldest first. */
   readonly holds = new Set<Hold>();
   /** Containers that have a notice of eviction. */
@@ -215,15 +217,17 @@ export class Cluster {
   isRoundOver = false;
   /** Set when a refusal in the guaranteed line may no longer hold, which the pass may have left behind. */
   owesPass = false;
-  /** A pass, or the reclaiming after it, ran out of steps. */
+  /** A pass ran out of steps. */
   hasUnfinishedPass = false;
 
   // Reclaiming.
   /** Leaves with waiting asks that may be entitled to take capacity back: to look at now, and in the next spell. */
-  readonly claimants = new Set<Queue>();
+  readonly claimants = new Map<Queue, Set<Bid> | "all">();
   readonly laterClaimants = new Set<Queue>();
-  /** Its number, and how much searching it has cost. */
-  spell = { serial: 1, looks: 0 };
+  /** Its number, how much searching it has cost, and the shapes of the bids for which it found no victims. */
+  spell = { serial: 1, looks: 0, thwarted: new Set<string>() };
+  /** A search for victims that ran out of looks, and goes on in the next step. */
+  unfinishedClaim: { readonly bid: Bid } | undefined;
   /** By path: since when a queue has had less than half of its fair share. */
   readonly starvedSince = new Map<string, number>();
   /** Nodes whose holds and notices need another look, and whether all do because a queue's limit may have moved. */
@@ -234,7 +238,7 @@ export class Cluster {
   readonly justFinished: Container[] = [];
   /** Applications that may be over. */
   readonly unsettled = new Set<App>();
-  /** Containers whose waiting update has run out of time. */
+  /** Containers whose waiting update may have run out of time, or become impossible. */
   readonly dueUpdates = new Set<number>();
   /** Containers whose notice has run out. */
   readonly dueNotices = new Set<number>();

@@ -35,7 +35,8 @@ export function advance(cluster: Cluster, now: number): void {
 export function settle(cluster: Cluster): void {
   followUp(cluster);
   const reviewed = new Set<Node>();
-  for (let turns = 1; hasWork(cluster) || reviewed.size > 0; turns++) {
+  let mayReclaim = true;
+  for (let turns = 1; hasWork(cluster) || (mayReclaim && hasClaims(cluster)) || reviewed.size > 0; turns++) {
     const nodes = takeReviews(cluster);
     for (const node of nodes) reviewed.add(node);
     reviewHolds(cluster, nodes);
@@ -47,8 +48,8 @@ export function settle(cluster: Cluster): void {
     expireUpdates(cluster);
     if (hasReviews(cluster) || needsPass(cluster)) continue;
     // Before anyone is spared: a hold that was dropped may be placed again on the room that they are to free.
-    reclaim(cluster);
-    if (cluster.hasUnfinishedPass) break;
+    if (mayReclaim) reclaim(cluster);
+    mayReclaim = cluster.unfinishedClaim === undefined;
     if (hasReviews(cluster)) continue;
     spareNeedless(cluster, reviewed);
     reviewed.clear();
@@ -67,12 +68,12 @@ function hasReviews({ reviews, reviewsAll }: Cluster): boolean {
   return reviews.size > 0 || reviewsAll;
 }
 
+function hasClaims({ claimants, unfinishedClaim }: Cluster): boolean {
+  return claimants.size > 0 || unfinishedClaim !== undefined;
+}
+
 function hasWork(cluster: Cluster): boolean {
-  return (
-    needsPass(cluster) ||
-    hasReviews(cluster) ||
-    cluster.claimants.size + cluster.dueNotices.size + cluster.dueUpdates.size > 0
-  );
+  return needsPass(cluster) || hasReviews(cluster) || cluster.dueNotices.size + cluster.dueUpdates.size > 0;
 }
 
 /** What must be stored before anything is announced, if anything. */
@@ -86,7 +87,7 @@ export function takeChanges(cluster: Cluster): Changes | undefined {
 
 /** When the cluster next needs a step even if nothing arrives. Infinity if it never does. */
 export function nextStepAt(cluster: Cluster): number {
-  return cluster.hasUnfinishedPass ? cluster.now : cluster.timers.nextAt;
+  return cluster.hasUnfinishedPass || hasClaims(cluster) ? cluster.now : cluster.timers.nextAt;
 }
 
 /** A container's end can end its application, which ends other containers. Queues keep that from recursing. */

@@ -12,8 +12,10 @@ import { amend, annotate, cancelWaiting, endWaiting, stop } from "./containers.t
 import { promotionOf } from "./promotable.ts";
 import type { Cause, Container, Happening, Rejection } from "./records.ts";
 import { displaces } from "./room.ts";
-import { askOf, type Cluster, isDelivered, nodeOf, present } from "./state.ts";
+import { appOf, askOf, type Cluster, isDelivered, nodeOf, present } from "./state.ts";
 import { type Denial, denialOf, growthOf, isShown, needsOf, targetOf } from "./targets.ts";
+
+const REFS_KEPT = 4;
 
 export function requestUpdate(
   cluster: Cluster,
@@ -22,7 +24,8 @@ export function requestUpdate(
   cause: UpdateCause,
 ): Rejection | undefined {
   const { version = container.version, resources, execution, timeoutMs, ref } = request;
-  if (ref !== undefined && ref === container.ref) return undefined;
+  if (ref !== undefined && container.refs?.includes(ref)) return undefined;
+  const refs = ref === undefined ? container.refs : [...(container.refs ?? []), ref].slice(-REFS_KEPT);
   const id = containerId(container.id);
   if (container.state === "stopping") return { code: "container-stopping", message: `${id} is being stopped` };
   if (version !== container.version)
@@ -34,8 +37,8 @@ export function requestUpdate(
   const denial =
     pauseDenial(container) ?? denialOf(cluster, container, target) ?? limitDenial(cluster, container, target);
   // One that is denied at once leaves the container as it was, with whatever update it had.
-  if (denial !== undefined) annotate(cluster, container, { ref }, denied(target, denial));
-  else proceed(cluster, annotate(cluster, cancelWaiting(cluster, container, "replaced"), { waiting, ref }));
+  if (denial !== undefined) annotate(cluster, container, { refs }, denied(target, denial));
+  else proceed(cluster, annotate(cluster, cancelWaiting(cluster, container, "replaced"), { waiting, refs }));
   return undefined;
 }
 
@@ -97,15 +100,20 @@ export function onUpdateAnswer(cluster: Cluster, container: Container, answer: C
   return present(cluster.containers.get(container.id));
 }
 
+/** Ends those that have run out of time, or that a start or a new configuration has made impossible. */
 export function expireUpdates(cluster: Cluster): void {
   for (const id of cluster.dueUpdates) {
     const container = cluster.containers.get(id);
-    if (container?.waiting?.expiresAt === undefined || container.waiting.expiresAt > cluster.now) continue;
+    if (container?.waiting === undefined || !isShown(container.waiting)) continue;
+    const target = targetOf(container, container.waiting);
     const message =
       container.sent === undefined
         ? "there was no room for it in time"
         : "the update before it was not answered in time";
-    endWaiting(cluster, container, {}, denied(targetOf(container, container.waiting), { code: "timeout", message }));
+    const isLate = (container.waiting.expiresAt ?? Infinity) <= cluster.now;
+    const denial =
+      denialOf(cluster, container, target) ?? (isLate ? ({ code: "timeout", message } as const) : undefined);
+    if (denial !== undefined) endWaiting(cluster, container, {}, denied(target, denial));
   }
   cluster.dueUpdates.clear();
 }
@@ -197,9 +205,11 @@ function pauseDenial({ isPaused, sent }: Container): Denial | undefined {
 }
 
 function limitDenial(cluster: Cluster, container: Container, target: Update): Denial | undefined {
-  const isFull = cluster.updateBids.size >= LIMITS.waitingUpdates && !cluster.updateBids.has(container.id);
+  const isFull =
+    (cluster.updateBidCounts.get(appOf(cluster, container).record.tenant) ?? 0) >= LIMITS.waitingUpdates &&
+    !cluster.updateBids.has(container.id);
   if (!isFull || needsNothing(container, target)) return undefined;
-  return { code: "limit-reached", message: `${LIMITS.waitingUpdates} updates are waiting in the cluster already` };
+  return { code: "limit-reached", message: `${LIMITS.waitingUpdates} of this tenant's updates are waiting already` };
 }
 
 function denied(update: Update, denial: Denial): Happening {

@@ -7,10 +7,11 @@ import type { EvictionAction } from "../../protocol/schemas/asks.ts";
 import { costOf, TIERS } from "../eviction/cost.ts";
 import { type Candidate, planEviction } from "../eviction/planner.ts";
 import { chargeOf, reliefOf } from "./account.ts";
-import { mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
+import { limitOn } from "./admission.ts";
+import { covers, fallsUnderMin, mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
 import type { Container } from "./records.ts";
 import { roomOn } from "./room.ts";
-import { appOf, askOf, type Cluster, nodeOf, type Queue } from "./state.ts";
+import { appOf, askOf, type Cluster, newBid, nodeOf, present, type Queue } from "./state.ts";
 
 export interface Priced extends Candidate {
   readonly container: Container;
@@ -52,16 +53,18 @@ export function price(
 /** What may be done to the container so that its node can take `incoming` more guaranteed work. Stopping always may. */
 export function possibleActions(cluster: Cluster, container: Container, incoming: Resources): EvictionAction[] {
   const { state, sent, execution, isPaused, resources } = container;
-  const { app, record } = askOf(cluster, container);
+  const ask = askOf(cluster, container);
+  const { record } = ask;
   if (state === "stopping" || sent !== undefined || isPaused) return ["stop"];
   if (record.terms.onPreempt === "pause" && state === "running") return ["pause", "stop"];
   if (record.terms.onPreempt !== "demote" || execution !== "guaranteed") return ["stop"];
   const room = roomOn(nodeOf(cluster, container), "opportunistic");
   const hasRoom = dimensionsOf(resources).every(({ of, amount }) => amount === 0 || of(incoming) <= of(room));
-  const mayBorrow = app.queue.lineage.every(({ max, opportunistic }) =>
-    max.opportunistic.every(({ of, amount }) => of(resources) === 0 || of(opportunistic) + of(resources) <= amount),
-  );
-  return hasRoom && mayBorrow ? ["demote"] : ["stop"];
+  const limit = limitOn(cluster, {
+    ...newBid(ask, "opportunistic", resources),
+    update: { id: 0, container: container.id, node: nodeOf(cluster, container) },
+  });
+  return hasRoom && limit === undefined ? ["demote"] : ["stop"];
 }
 
 /** A container is evicted in one way at most. */
@@ -69,47 +72,68 @@ export function isNotAmong(chosen: readonly Priced[], { container }: Priced): bo
   return chosen.every((other) => other.container !== container);
 }
 
-/** The cheapest of `containers` that free `shortfall` and that the standings allow taking, besides those `taken`. */
+/** What a claim asks of the containers that it looks at. */
+export interface Demand {
+  readonly standings: readonly Standing[];
+  /** The guaranteed work that their node is to take. */
+  readonly incoming: Resources;
+  /** Nobody is evicted for an update that will have given up before they have gone. */
+  readonly byAt: number;
+}
+
+/** Any other way to free the room is better than one that takes a queue under its `min`. */
+const UNDER_MIN_SURCHARGE = 1e6;
+
+/** The cheapest of `containers` that free `shortfall` and that may be taken, besides those `taken`. */
 export function chooseVictims(
   cluster: Cluster,
-  standings: readonly Standing[],
+  demand: Demand,
   shortfall: Resources,
   containers: readonly Container[],
   taken: readonly Victim[],
-  incoming: Resources,
 ): Victim[] | undefined {
+  const standings = demand.standings.filter((standing) => covers(standing, shortfall));
   const claims = new Map<Container, Pick<Victim, "standing" | "queues">>();
   for (const container of containers) {
-    const { guaranteed } = chargeOf(container);
-    if (
-      guaranteed === undefined ||
-      container.notice !== undefined ||
-      taken.some((victim) => victim.container === container)
-    )
-      continue;
-    const claim = claimOn(cluster, standings, appOf(cluster, container).queue, guaranteed);
+    if (appOf(cluster, container).queue.preemptionGraceMs > demand.byAt - cluster.now) continue;
+    const claim = taken.some((victim) => victim.container === container)
+      ? undefined
+      : claimOn(cluster, standings, container);
     if (claim !== undefined) claims.set(container, claim);
   }
   const candidates = price(cluster, [...claims.keys()], (container) =>
-    possibleActions(cluster, container, incoming),
-  ).map((priced) => ({ ...priced, ...claims.get(priced.container) }) as Victim);
-  return planEviction(
-    shortfall,
-    candidates,
-    (chosen, next) => isNotAmong(chosen, next) && canAllYield(cluster, [...taken, ...chosen, next], next),
-  );
+    possibleActions(cluster, container, demand.incoming),
+  ).map((priced): Victim => {
+    const { standing, queues } = present(claims.get(priced.container));
+    const surcharge = queues.some((queue) => fallsUnderMin(queue, staying(queue), priced.frees))
+      ? UNDER_MIN_SURCHARGE
+      : 1;
+    return {
+      ...priced,
+      cost: priced.cost * surcharge,
+      standing,
+      queues,
+      kind: priced.action === "stop" ? queues[0] : undefined,
+    };
+  });
+  return planEviction(shortfall, candidates, (chosen, next) => {
+    cluster.spell.looks += 1 + chosen.length;
+    return isNotAmong(chosen, next) && canAllYield(cluster, [...taken, ...chosen, next], next);
+  });
 }
 
-/** The standing on which a container of this size could be taken from the leaf, if it were the only one. */
+/** The standing on which the container could be taken, if it were the only one. */
 export function claimOn(
   cluster: Cluster,
   standings: readonly Standing[],
-  leaf: Queue,
-  size: Resources,
+  container: Container,
 ): Pick<Victim, "standing" | "queues"> | undefined {
+  const { guaranteed } = chargeOf(container);
+  if (guaranteed === undefined || container.notice !== undefined) return undefined;
+  const ask = askOf(cluster, container);
   for (const standing of standings) {
-    const queues = queuesAgainst(standing, leaf);
-    if (queues?.every((queue) => mustYield(cluster, standing, queue, staying(queue), size)))
+    const queues = queuesAgainst(standing, ask.app.queue);
+    if (queues?.every((queue) => mustYield(cluster, standing, queue, staying(queue), ask, guaranteed)))
       return { standing, queues };
   }
   return undefined;
@@ -122,8 +146,8 @@ function canAllYield(cluster: Cluster, victims: Victim[], { queues }: Victim): b
     const own = victims
       .filter((victim) => victim.queues.includes(queue))
       .sort((a, b) => smallestFirst(a.frees, b.frees));
-    return own.every(({ standing, frees }) => {
-      const yields = mustYield(cluster, standing, queue, used, frees);
+    return own.every(({ standing, frees, container }) => {
+      const yields = mustYield(cluster, standing, queue, used, askOf(cluster, container), frees);
       used = subtract(used, frees);
       return yields;
     });

@@ -6,7 +6,7 @@
  * within the budget stands. Whatever it returns, no member of it could be spared.
  */
 import { dimensionsOf } from "../../protocol/dimensions.ts";
-import type { Resources } from "../../protocol/resources.ts";
+import { equal, type Resources } from "../../protocol/resources.ts";
 import { compare } from "../structures/fit-tree.ts";
 import { TIERS } from "./cost.ts";
 
@@ -14,6 +14,8 @@ export interface Candidate {
   readonly frees: Resources;
   readonly tier: (typeof TIERS)[keyof typeof TIERS];
   readonly cost: number;
+  /** Of two that free the same and are of one kind, `allows` lets either stand in for the other. */
+  readonly kind?: unknown;
 }
 
 /** Whether one more may go together with those chosen. Whatever it allows, it must allow with fewer chosen. */
@@ -76,8 +78,30 @@ class Search<C extends Candidate> {
   }
 
   run(): C[] | undefined {
+    if (this.#allows !== undefined) this.#tryLargestFirst();
     this.#explore(0, this.#need, priceOf([]));
     return this.#best?.victims;
+  }
+
+  /** Where only a few may go, the budget could be spent on sets of small ones before a large one that would do is reached. */
+  #tryLargestFirst(): void {
+    let missing = this.#need;
+    for (const option of this.#options.toSorted(
+      (a, b) => coverage(b.frees, this.#need) - coverage(a.frees, this.#need),
+    )) {
+      if (isCovered(missing)) break;
+      if (
+        !this.#allows?.(
+          this.#chosen.map(({ candidate }) => candidate),
+          option.candidate,
+        )
+      )
+        continue;
+      this.#chosen.push(option);
+      missing = plus(missing, option.frees, -1);
+    }
+    if (isCovered(missing)) this.#offer(missing);
+    this.#chosen.length = 0;
   }
 
   #explore(from: number, missing: number[], spent: Price): void {
@@ -86,6 +110,7 @@ class Search<C extends Candidate> {
       return;
     }
     const chosen = this.#allows && this.#chosen.map(({ candidate }) => candidate);
+    const tried: C[] = [];
     for (let at = from; at < this.#options.length && this.#steps++ < MAX_STEPS; at++) {
       const option = this.#options[at] as Option<C>;
       const { candidate, frees, ratio } = option;
@@ -94,7 +119,9 @@ class Search<C extends Candidate> {
       if (!this.#couldWin(addCost([...spent], candidate.tier, ratio * coverage(missing, this.#need)))) return;
       const total = addCost([...spent], candidate.tier, candidate.cost);
       const helps = frees.some((amount, i) => amount > 0 && (missing[i] as number) > 0);
-      if (!helps || !this.#couldWin(total) || this.#allows?.(chosen ?? [], candidate) === false) continue;
+      if (!helps || !this.#couldWin(total) || tried.some((other) => isLike(other, candidate))) continue;
+      tried.push(candidate);
+      if (this.#allows?.(chosen ?? [], candidate) === false) continue;
       this.#chosen.push(option);
       this.#explore(at + 1, plus(missing, frees, -1), total);
       this.#chosen.pop();
@@ -125,6 +152,11 @@ class Search<C extends Candidate> {
 
 export function dearestFirst(a: Candidate, b: Candidate): number {
   return b.tier - a.tier || b.cost - a.cost;
+}
+
+/** A set with the dearer of two such could do no better than the same set with the cheaper. */
+function isLike(a: Candidate, b: Candidate): boolean {
+  return a.kind !== undefined && a.kind === b.kind && a.tier === b.tier && equal(a.frees, b.frees);
 }
 
 function addCost(price: Price, tier: number, cost: number): Price {

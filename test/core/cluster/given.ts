@@ -101,7 +101,9 @@ class Scenario {
   /** Time passes, with each deadline met on the dot and each overdue node asked again. */
   wait(duration) {
     const until = this.now + parseDuration(duration).value;
+    let steps = 0;
     do {
+      expect(steps++, "steps without end").toBeLessThan(20_000);
       this.now = Math.min(Math.max(nextStepAt(this.state), this.now), until);
       this.step();
       for (const { record, suspect } of [...this.state.nodes.values()]) {

@@ -10,6 +10,7 @@ const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const amounts = (most) =>
   fc.record({
     cpu: maybe(fc.integer({ min: 1, max: most })),
+    gpus: fc.constantFrom(undefined, undefined, undefined, 1, 2),
     memory: fc.oneof(
       { weight: 3, arbitrary: fc.constant(undefined) },
       fc.integer({ min: 1, max: 2 * most }).map((n) => `${n}Gi`),

@@ -305,3 +305,52 @@ test("a victim whose master shrinks it enough is spared", () => {
   expect(cluster.events("hog")).toEqual(["container.preempting c-1", "container.updated c-1", "container.spared c-1"]);
   expect(shapeOf(cluster.container("c-2"))).toEqual(shape("guaranteed", "1cpu"));
 });
+
+test("a late copy of an update does nothing, though another has come since", () => {
+  const cluster = given({ nodes: { a: "8cpu" } });
+  cluster.run("etl", 1, "1cpu");
+  for (const [target, ref] of [
+    ["2cpu", "first"],
+    ["4cpu", "second"],
+    ["2cpu", "first"],
+  ]) {
+    cluster.update("c-1", target, { ref });
+    cluster.agents();
+  }
+  expect(cluster.container("c-1").resources).toEqual(size("4cpu"));
+});
+
+test.each([
+  ["starts at its new size if that fits", 0, ["container.updated c-1"]],
+  ["is otherwise denied its GPUs at once, with nobody evicted for them", 1, ["update.denied c-1 gpus-fixed"]],
+])("a container that is changed and started in one call %s", (_result, taken, events) => {
+  const cluster = given({ tenants: { red: { min: { gpus: 2 } } }, nodes: { a: "2gpu" } });
+  cluster.submit("etl", { tenant: "red", asks: [{ name: "main", resources: size("1gpu") }] });
+  cluster.run("hog", taken, "1gpu");
+  cluster.events("etl");
+  cluster.allocate("etl", {
+    update: [{ container: "c-1", resources: { gpus: 2 } }],
+    start: [{ container: "c-1", launch: LAUNCH }],
+  });
+  expect([cluster.events("etl"), cluster.events("hog")]).toEqual([events, []]);
+});
+
+test("demotions count against opportunisticMax from when they are sent", () => {
+  const cluster = given({ tenants: { default: { opportunisticMax: { cpu: 2 } } }, nodes: { a: "8cpu" } });
+  const update = cluster.run("etl", 4, "2cpu").map((container) => ({ container, execution: "opportunistic" }));
+  cluster.allocate("etl", { update });
+  cluster.agents();
+  expect(cluster.queue("default").opportunistic).toEqual(size("2cpu"));
+});
+
+test("demotion is no way round the limit on a node's containers", () => {
+  const cluster = Object.assign(given({ nodes: { a: "64cpu" } }), { isChecked: false });
+  cluster.submit("etl");
+  for (const name of ["first", "second", "third"]) {
+    cluster.allocate("etl", { asks: [{ name, count: 1000, resources: size("0.001cpu") }] });
+    cluster.allocate("etl", {
+      update: cluster.live("etl").map((container) => ({ container, execution: "opportunistic" })),
+    });
+  }
+  expect(cluster.holding("a")).toHaveLength(2000);
+});
