@@ -11,6 +11,7 @@ import { backoffMs } from "./backoff.ts";
 import { Conversation, type Line } from "./conversation.ts";
 import { type Enrolment, ServerUnavailable } from "./enrolment.ts";
 import type { Log } from "./options.ts";
+import type { Outlook } from "./outlook.ts";
 import type { Supervisor } from "./supervisor.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
@@ -21,6 +22,7 @@ type Ending = "removed" | "fenced" | "unauthenticated" | { trouble: string };
 export interface ConnectionParts {
   enrolment: Enrolment;
   supervisor: Supervisor;
+  outlook: Outlook;
   machine: Machine;
   log: Log;
   /** Ends the connection for good. */
@@ -37,10 +39,11 @@ export class Connection {
 
   constructor(parts: ConnectionParts) {
     this.#parts = parts;
-    const { supervisor } = parts;
+    const { supervisor, outlook } = parts;
     supervisor.on("change", () => this.#conversation?.onChange());
     supervisor.driver.on("output", (ids) => this.#conversation?.reads.onOutput(ids));
     supervisor.driver.on("sample", (sample) => this.#conversation?.onSample(sample));
+    outlook.on("news", () => this.#conversation?.onNews());
   }
 
   /** Ends only by throwing: an abort, or the reason why the agent cannot go on. */
@@ -129,10 +132,10 @@ export class Connection {
   }
 
   #onOpen(line: Line): void {
-    const { enrolment, supervisor, machine, log } = this.#parts;
+    const { enrolment, supervisor, outlook, machine, log } = this.#parts;
     enrolment.checkTerms();
     this.#isStartingUp = false;
-    this.#conversation = new Conversation(line, supervisor, machine, log);
+    this.#conversation = new Conversation(line, supervisor, outlook, machine, log);
   }
 
   #onOrders(orders: Orders): void {

@@ -8,6 +8,7 @@ import { backoffMs } from "./backoff.ts";
 import type { ContainerRecord } from "./driver.ts";
 import { LogReads } from "./logs/reads.ts";
 import type { Log } from "./options.ts";
+import type { Outlook } from "./outlook.ts";
 import { mergePeaks } from "./peaks.ts";
 import type { Supervisor } from "./supervisor.ts";
 
@@ -24,6 +25,7 @@ export class Conversation {
   readonly reads: LogReads;
   readonly #line: Line;
   readonly #supervisor: Supervisor;
+  readonly #outlook: Outlook;
   readonly #log: Log;
   #seq = 0;
   #inFlight: Heartbeat | undefined;
@@ -43,13 +45,18 @@ export class Conversation {
   readonly #told = new Map<string, string>();
   #peaks: Sample | undefined;
 
-  constructor(line: Line, supervisor: Supervisor, machine: Machine, log: Log) {
+  constructor(line: Line, supervisor: Supervisor, outlook: Outlook, machine: Machine, log: Log) {
     this.#line = line;
     this.#supervisor = supervisor;
+    this.#outlook = outlook;
     this.#machine = machine;
     this.#log = log;
     const stateOf = supervisor.logStateOf.bind(supervisor);
-    this.reads = new LogReads(supervisor.logs, stateOf, (chunk) => line.send({ chunks: [chunk] }));
+    this.reads = new LogReads(supervisor.logs, stateOf, (chunk, { container, stream, offset, waitMs }) => {
+      line.send({ chunks: [chunk] });
+      const to = chunk.offset + Buffer.byteLength(chunk.data, "base64");
+      if (waitMs > 0 && chunk.state === "open") supervisor.driver.follow({ id: container, stream, from: offset, to });
+    });
     this.#speak(true);
   }
 
@@ -75,6 +82,11 @@ export class Conversation {
   onChange(): void {
     this.reads.onChange();
     this.#speak(false);
+  }
+
+  /** If a message is in flight, the outlook says so again with its next sample. */
+  onNews(): void {
+    this.#speak(true);
   }
 
   onSample(sample: Sample): void {
@@ -126,13 +138,17 @@ export class Conversation {
     const untold = supervisor.news().filter((record) => this.#told.get(record.id) !== gistOf(record));
     if (!isDue && !withHolding && untold.length === 0) return;
 
+    // A container that has grown must leave the forecast as soon as the server hears of its new size.
+    const needsSample = isDue || untold.some(({ update }) => update !== undefined);
+    const usage = this.#peaks ?? (needsSample ? supervisor.driver.sample : undefined);
     const heartbeat: Heartbeat = {
       v: this.#machine && PROTOCOL_VERSION,
       seq: ++this.#seq,
       generation: supervisor.generation,
       holding: withHolding ? supervisor.holding() : undefined,
       machine: this.#machine,
-      usage: this.#peaks ?? (isDue ? supervisor.driver.sample : undefined),
+      usage,
+      ...(usage && this.#outlook.take()),
     };
     if (untold.length > 0 || this.#machine)
       heartbeat.containers = this.#tell(untold, LIMITS.requestBytes - sizeOf(heartbeat));

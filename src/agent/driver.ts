@@ -1,10 +1,10 @@
 /** The line between the agent, which decides what runs, and a driver, which runs it. */
 import type { Held } from "../core/node/reconcile.ts";
 import type { Resources } from "../protocol/resources.ts";
-import type { ContainerStatus, Sample, StopOrder, Terms } from "../protocol/schemas/agent.ts";
+import type { ContainerStatus, Sample, StopOrder, Terms, WantedSet } from "../protocol/schemas/agent.ts";
 import type { Launch } from "../protocol/schemas/asks.ts";
 import type { Execution } from "../protocol/schemas/common.ts";
-import type { Outcome } from "../protocol/schemas/containers.ts";
+import type { LogStream, Outcome } from "../protocol/schemas/containers.ts";
 
 export interface User {
   uid: number;
@@ -23,11 +23,34 @@ export interface Assignment {
 export interface Allotment {
   resources: Resources;
   execution: Execution;
+  paused?: boolean;
+}
+
+/** The node's policy, and the memory that it offers. */
+export type Lending = NonNullable<WantedSet["lending"]> & { capacityMiB: number };
+
+/** What else is known of the time between a sample and the one before. */
+export interface Interval {
+  elapsedMs: number;
+  /** How many containers both began and ended in it. */
+  unseen: number;
+  /** Every few seconds: the opportunistic containers that have a thread ready to run. */
+  runnable?: string[];
+}
+
+/** A follower of a stream asked for it from one offset, and now has it up to the other. */
+export interface Progress {
+  id: string;
+  stream: LogStream;
+  from: number;
+  to: number;
 }
 
 export type Denial = NonNullable<NonNullable<ContainerStatus["update"]>["denied"]>;
 
 export interface ContainerRecord extends Held, Assignment {
+  /** In force, until it finishes. */
+  readonly allotment?: Allotment;
   readonly startedAt?: number;
   readonly finishedAt?: number;
   readonly outcome?: Outcome;
@@ -58,6 +81,9 @@ export interface Changes {
   clockLeadMs: number;
   /** Only finished containers can be forgotten. */
   forget: string[];
+  /** It is stored, and holds until it is given again. */
+  lending?: Lending;
+  progress?: Progress;
 }
 
 export type DriverEvents = {
@@ -66,7 +92,7 @@ export type DriverEvents = {
   /** These containers have more in their logs. */
   output: [ids: string[]];
   /** The machine and its containers, measured together. */
-  sample: [sample: Sample];
+  sample: [sample: Sample, interval?: Interval];
   /** The driver cannot go on. */
   failure: [error: Error];
 };
@@ -76,10 +102,13 @@ export interface Driver {
   /** A container is `finished` only once all its processes are gone and all its output is in its logs. */
   readonly containers: ReadonlyMap<string, ContainerRecord>;
   readonly generation: number;
+  readonly lending: Lending | undefined;
   /** The latest. */
   readonly sample: Sample;
   /** `containers` shows each id that was started or stopped, and none that was forgotten, as soon as this returns. */
   apply(changes: Changes): void;
+  /** Output that a follower has yet to read is not overwritten, as long as it keeps reading. */
+  follow(progress: Progress): void;
   on<Event extends keyof DriverEvents>(event: Event, listener: (...values: DriverEvents[Event]) => void): void;
   /** Leaves containers running. */
   close(): Promise<void>;

@@ -8,8 +8,9 @@ import { Enrolment } from "./enrolment.ts";
 import { openDriver } from "./keeper-driver.ts";
 import { lockDirectory } from "./lock.ts";
 import { LogStore } from "./logs/store.ts";
-import { detectMachine } from "./machine.ts";
+import { detectMachine, wholeMachine } from "./machine.ts";
 import type { AgentOptions, Log } from "./options.ts";
+import { Outlook } from "./outlook.ts";
 import { freePort } from "./ports.ts";
 import { Supervisor } from "./supervisor.ts";
 import { accountsFor } from "./users.ts";
@@ -51,10 +52,12 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     if (subtree !== undefined) log(`Containers get cgroups in ${subtree}.`);
     const { machine, gpus } = detectMachine(options, subtree === undefined ? undefined : limitsOf(subtree));
     const driver = await openDriver(layout, subtree);
-    const site = { url, cluster, address: machine.address, gpus, accountOf, freePort };
+    const { address, capacity } = machine;
+    const outlook = new Outlook(driver, { capacity, whole: wholeMachine(), lendsMemory: subtree !== undefined });
+    const site = { url, cluster, address, memoryMiB: capacity.memoryMiB, gpus, accountOf, freePort };
     const supervisor = new Supervisor(driver, new LogStore(layout.logs, log), site);
     const connect = (signal: AbortSignal): Promise<never> =>
-      new Connection({ enrolment, supervisor, machine, log, signal }).run();
+      new Connection({ enrolment, supervisor, outlook, machine, log, signal }).run();
     return { name: enrolment.name, ...serve(supervisor, connect, unlock, log) };
   } catch (error) {
     unlock();

@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 import { changesEviction } from "../core/node/reconcile.ts";
 import type { Sample } from "../protocol/schemas/agent.ts";
 import { checkFormat, type Layout } from "./data-directory.ts";
-import type { Changes, ContainerRecord, Driver, DriverEvents } from "./driver.ts";
+import type { Changes, ContainerRecord, Driver, DriverEvents, Lending, Progress } from "./driver.ts";
 import { EXIT_DUPLICATE, type Greeting, receive, SOCKET_NAME, send, type Update } from "./keeper/messages.ts";
 import { SYSTEM_PATH } from "./launches.ts";
 
@@ -35,6 +35,7 @@ export async function openDriver(layout: Layout, subtree?: string): Promise<Driv
 class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
   readonly containers = new Map<string, ContainerRecord>();
   generation = 0;
+  lending: Lending | undefined;
   sample: Sample = { cpuMillis: 0, memoryMiB: 0 };
   readonly #layout: Layout;
   readonly #subtree: string | undefined;
@@ -51,6 +52,7 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
   /** What is sent to a keeper that has died is lost. The next one's greeting shows that, and the agent sends it again. */
   apply(changes: Changes): void {
     this.generation = changes.generation;
+    this.lending = changes.lending ?? this.lending;
     for (const id of changes.forget) if (this.containers.get(id)?.state === "finished") this.containers.delete(id);
     for (const { id, ports, gpus } of changes.start.flatMap(({ containers }) => containers)) {
       if (!this.containers.has(id)) this.containers.set(id, { id, state: "accepted", ports, gpus });
@@ -65,6 +67,10 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
     }
     const start = changes.start.map((shared) => ({ ...shared, subtree: this.#subtree }));
     if (this.#socket?.writable) send(this.#socket, { ...changes, start });
+  }
+
+  follow(progress: Progress): void {
+    this.apply({ generation: this.generation, start: [], stop: [], terms: [], clockLeadMs: 0, forget: [], progress });
   }
 
   async close(): Promise<void> {
@@ -119,18 +125,19 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
     });
   }
 
-  #onGreeting(socket: Socket, { format, generation }: Greeting): void {
+  #onGreeting(socket: Socket, { format, generation, lending }: Greeting): void {
     checkFormat(format, `The keeper process in ${this.#layout.keeper}`);
     this.#socket = socket.setTimeout(0);
     this.generation = generation;
+    this.lending = lending;
     this.containers.clear();
   }
 
-  #onUpdate({ records, output, sample }: Update): void {
+  #onUpdate({ records, output, sample, interval }: Update): void {
     for (const record of records ?? []) this.containers.set(record.id, record);
     this.sample = sample ?? this.sample;
     if (this.#isClosed) return;
-    if (sample !== undefined) this.emit("sample", sample);
+    if (sample !== undefined) this.emit("sample", sample, interval);
     if (records !== undefined) this.emit("change");
     if (output !== undefined) this.emit("output", output);
   }

@@ -13,6 +13,8 @@ export interface Site {
   url: string;
   cluster: string;
   address: string;
+  /** What the node offers. */
+  memoryMiB: number;
   /** As `CUDA_VISIBLE_DEVICES` names them. */
   gpus: string[];
   accountOf(tenant: string): Account;

@@ -1,7 +1,8 @@
 /** What the machine has, where the options do not say. */
 import { spawnSync } from "node:child_process";
-import { availableParallelism, networkInterfaces, totalmem } from "node:os";
+import { availableParallelism, cpus, networkInterfaces, totalmem } from "node:os";
 import { withDimensions } from "../protocol/resources.ts";
+import type { Usage } from "../protocol/schemas/common.ts";
 import type { Machine } from "../protocol/schemas/nodes.ts";
 import type { AgentOptions } from "./options.ts";
 
@@ -32,6 +33,11 @@ export function detectMachine({ capacity, address, labels }: AgentOptions, limit
     gpus: gpus.length,
   };
   return { machine: { capacity: withDimensions(found, capacity), address: address ?? ownAddress(), labels }, gpus };
+}
+
+/** All that samples of the machine cover, whatever part of it the agent may use. */
+export function wholeMachine(): Usage {
+  return { cpuMillis: cpus().length * 1000, memoryMiB: Math.floor(totalmem() / 2 ** 20) };
 }
 
 export function gpuDevices(count: number | undefined, visible: string | undefined): string[] {

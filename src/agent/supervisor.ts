@@ -1,5 +1,6 @@
 /** Keeps the driver's containers in line with the newest wanted set, with or without a connection. */
 import { EventEmitter, once } from "node:events";
+import { isDeepStrictEqual } from "node:util";
 import { isCurrent, news, reconcile } from "../core/node/reconcile.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { succeeded } from "../protocol/outcomes.ts";
@@ -83,8 +84,10 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
     this.hasStrays = plan.hasStrays;
     this.lacksLaunches = plan.lacksLaunches;
     const isSettled = [start, stop, terms, forget].every(({ length }) => length === 0);
-    if (isSettled && generation === this.driver.generation) return;
-    this.driver.apply({ generation, start, stop, terms, clockLeadMs: this.#clockLeadMs, forget });
+    const given = wanted.lending && { ...wanted.lending, capacityMiB: this.#site.memoryMiB };
+    const lending = isDeepStrictEqual(given, this.driver.lending) ? undefined : given;
+    if (isSettled && lending === undefined && generation === this.driver.generation) return;
+    this.driver.apply({ generation, start, stop, terms, clockLeadMs: this.#clockLeadMs, forget, lending });
     this.logs.retire(forget);
   }
 

@@ -14,7 +14,7 @@ async function joined() {
 }
 
 describe("heartbeats", () => {
-  test("the first gives a full account, and idle ones give only usage", async () => {
+  test("the first gives a full account, and idle ones give only usage and the forecast", async () => {
     const { server } = await joined();
     server.heartbeatMs = 20;
     server.send({});
@@ -29,8 +29,9 @@ describe("heartbeats", () => {
       containers: [],
       machine,
       usage: expect.anything(),
+      forecast: { system: expect.anything(), containers: [], lendsMemory: false },
     });
-    for (const heartbeat of idle) expect(Object.keys(heartbeat)).toEqual(["seq", "generation", "usage"]);
+    for (const heartbeat of idle) expect(Object.keys(heartbeat)).toEqual(["seq", "generation", "usage", "forecast"]);
   });
 
   test("one is in flight at most, and what does not fit in it follows", async () => {

@@ -2,6 +2,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { SYSTEM_PATH } from "../../src/agent/launches.ts";
+import { KEPT_BYTES, logPath, readRing } from "../../src/agent/logs/ring.ts";
+import { describeLending } from "./lending-suite.ts";
 import { release, rigFor } from "./rig.ts";
 import { IS_LINUX, isAlive, node, numberIn, sh, untilExists } from "./scratch.ts";
 import { describeTerms } from "./terms-suite.ts";
@@ -33,6 +35,42 @@ export function describeDriver(open) {
       const rig = await rigFor(open);
       await rig.run("a", sh("head -c 5000000 /dev/zero"));
       expect(rig.output("a").length).toBe(5_000_000);
+    });
+
+    const flood = (rig) => {
+      rig.start("a", sh(`head -c ${KEPT_BYTES + 4_000_000} /dev/zero`));
+      return (from) => readRing(logPath(rig.layout.logs, "a", "stdout"), from, 1_000_000);
+    };
+
+    test("a follower that comes late and reads slowly loses nothing", async () => {
+      const rig = await rigFor(open);
+      const read = flood(rig);
+      await expect.poll(() => read(0).size).toBeGreaterThan(0);
+      for (let from = 0; from < KEPT_BYTES + 4_000_000; ) {
+        await expect
+          .poll(() => read(from).size)
+          .toBeGreaterThanOrEqual(Math.min(from + 14_000_000, KEPT_BYTES + 4_000_000));
+        const { offset, data } = read(from);
+        expect(offset).toBe(from);
+        rig.driver.follow({ id: "a", stream: "stdout", from, to: from + data.length });
+        from += data.length;
+      }
+    });
+
+    test("a follower that stalls does not keep the work from finishing", async () => {
+      const rig = await rigFor(open);
+      const read = flood(rig);
+      await expect.poll(() => read(0).size).toBeGreaterThan(0);
+      rig.driver.follow({ id: "a", stream: "stdout", from: 0, to: 1 });
+      expect([(await rig.outcome("a")).exitCode, read(0).offset]).toEqual([0, 4_000_000]);
+    });
+
+    test("a preferred directory is used if it can be entered, and no other is named", async () => {
+      const rig = await rigFor(open);
+      const where = sh('[ "$(pwd -P)" = "$HEDDLE_DIR" ] && echo own || pwd -P');
+      const launches = [{ preferCwd: rig.dir }, { preferCwd: "/no/such/folder" }, { preferCwd: rig.dir, cwd: "/" }];
+      await Promise.all(launches.map((launch, index) => rig.run(`c-${index}`, where, launch)));
+      expect(launches.map((_, index) => rig.output(`c-${index}`))).toEqual([`${rig.dir}\n`, "own\n", "/\n"]);
     });
 
     test("each of many containers runs once and has only its own output", async () => {
@@ -118,6 +156,19 @@ export function describeDriver(open) {
       expect(await rig.outcome("a")).toMatchObject({ reason: "released", signal: "SIGKILL" });
     });
 
+    test.for(["", "setsid"].slice(0, IS_LINUX ? 2 : 1))(
+      "the rest of a tree has its grace after the first process has died %s",
+      async (how) => {
+        const rig = await rigFor(open);
+        const saver = `trap "sleep 0.6; echo saved; exit" TERM; echo up; while :; do sleep 0.02; done`;
+        rig.start("a", sh(`${how} sh -c '${saver}'; echo done`), { stopGraceMs: 600_000 });
+        await rig.printed("a", "up");
+        rig.apply({ stop: [release("a")] });
+        expect(await rig.outcome("a")).toMatchObject({ reason: "released", signal: "SIGTERM" });
+        expect(rig.output("a")).toBe("up\nsaved\n");
+      },
+    );
+
     test("a stop that comes after the exit changes nothing", async () => {
       const rig = await rigFor(open);
       const outcome = await rig.run("a", ["true"]);
@@ -150,6 +201,7 @@ export function describeDriver(open) {
   });
 
   describeTerms(open);
+  describeLending(open);
   describeUsers(open);
 
   describe("restarts", () => {
@@ -166,7 +218,9 @@ export function describeDriver(open) {
 
     test("an adopted container is reported stopped only once its processes are gone", async () => {
       const rig = await rigFor(open);
-      rig.start("a", sh(`(trap '' TERM; sh -c 'echo $$ > ${rig.dir}/pid; exec sleep 600') & wait`));
+      rig.start("a", sh(`(trap '' TERM; sh -c 'echo $$ > ${rig.dir}/pid; exec sleep 600') & wait`), {
+        stopGraceMs: 200,
+      });
       const pid = await numberIn(`${rig.dir}/pid`);
       await rig.reopen();
       expect(rig.driver.containers.get("a").state).toBe("running");

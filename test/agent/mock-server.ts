@@ -40,6 +40,8 @@ export class MockServer {
   wanted = new Map();
   /** By container. */
   terms = new Map();
+  /** The policy that goes with each set. */
+  lending;
   /** How far this server's clock is ahead of the machine's. */
   clockLeadMs = 0;
   agents = [];
@@ -117,7 +119,8 @@ export class MockServer {
       running: ids(({ running }) => running),
       stopping: all("stop"),
     };
-    return { generation: this.generation, ...lists, launches: all("order"), terms: [...this.terms.values()] };
+    const { generation, lending } = this;
+    return { generation, ...lists, launches: all("order"), terms: [...this.terms.values()], lending };
   }
 
   send(orders) {

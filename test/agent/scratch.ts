@@ -40,8 +40,8 @@ export function eviction(now, stopInMs, killInMs) {
   return { reason: "preempted", message: "another queue needs the room", ...instants };
 }
 
-export function update(id, { execution = "guaranteed", ...size } = {}) {
-  return { id, resources: { cpuMillis: 1000, memoryMiB: 512, gpus: 0, ...size }, execution };
+export function update(id, { execution = "guaranteed", paused, ...size } = {}) {
+  return { id, resources: { cpuMillis: 1000, memoryMiB: 512, gpus: 0, ...size }, execution, paused };
 }
 
 /** Prints its process id, takes so many more MiB at each SIGUSR2, and prints how many it has taken. */

@@ -19,6 +19,12 @@ export function describeUsers(open) {
       await rig.reopen(() => expect(existsSync(outside)).toBe(false));
     });
 
+    test("a preferred directory that is closed to the user gives way to the container's own", async () => {
+      const rig = await rigFor(open);
+      const outcome = await rig.run("a", sh('[ "$(pwd -P)" = "$HEDDLE_DIR" ]'), { ...as(61001), preferCwd: rig.dir });
+      expect(outcome.exitCode).toBe(0);
+    });
+
     test("an account keeps its groups, its environment and the usual signals", async () => {
       const rig = await rigFor(open);
       const outcome = await rig.run("a", sh("id -u; id -G; echo $WORD; kill -PIPE $$"), {

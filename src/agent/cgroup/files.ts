@@ -1,6 +1,7 @@
 /** The control files of a cgroup (version 2). A group is named by its directory. */
 import { closeSync, constants, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { codeOf } from "../data-directory.ts";
 
 export function read(group: string, file: string): string {
   return readFileSync(join(group, file), "utf8").trim();
@@ -24,5 +25,14 @@ export function write(group: string, file: string, value: string | number): void
     writeSync(descriptor, String(value));
   } finally {
     closeSync(descriptor);
+  }
+}
+
+/** The process may have just ended. */
+export function move(pid: number, group: string): void {
+  try {
+    write(group, "cgroup.procs", pid);
+  } catch (error) {
+    if (codeOf(error) !== "ESRCH") throw error;
   }
 }

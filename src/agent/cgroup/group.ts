@@ -6,7 +6,7 @@ import type { Allotment, Denial } from "../driver.ts";
 import { type Enclosure, MiB, type Reading, type Verdict } from "../keeper/enclosure.ts";
 import { setKillOrder } from "../keeper/precedence.ts";
 import type { ProcessTable } from "../keeper/process-table.ts";
-import { read, readCounters, readProcesses, write } from "./files.ts";
+import { move, read, readCounters, readProcesses, write } from "./files.ts";
 import { lowerLimit, usedBytes } from "./memory.ts";
 
 const PERIOD_MICROS = 100_000;
@@ -20,10 +20,14 @@ const THREADS_PER_PROCESS = 4;
 /** After the machine has restarted the group is gone, which reads as empty. */
 export class Group implements Enclosure {
   readonly #path: string;
+  /** Where processes that were in the idle class go to die. */
+  readonly #exitPath: string;
   readonly #table: ProcessTable;
+  #hasBeenIdle = false;
 
   constructor(path: string, table: ProcessTable) {
     this.#path = path;
+    this.#exitPath = `${path}.exit`;
     this.#table = table;
   }
 
@@ -39,6 +43,7 @@ export class Group implements Enclosure {
       ifPresent(() => write(path, "memory.swap.max", 0));
       this.#setMemory(allotment);
       this.#setCpu(allotment);
+      if (allotment.paused) this.setPaused(true);
       write(path, "cgroup.procs", pid);
     } catch (error) {
       this.close();
@@ -56,7 +61,9 @@ export class Group implements Enclosure {
   }
 
   isEmpty(): boolean {
-    return ifPresent(() => readCounters(this.#path, "cgroup.events").populated) !== 1;
+    return [this.#path, this.#exitPath].every(
+      (path) => ifPresent(() => readCounters(path, "cgroup.events").populated) !== 1,
+    );
   }
 
   measure(): Reading {
@@ -87,12 +94,21 @@ export class Group implements Enclosure {
     setKillOrder(this.processes(), execution);
   }
 
+  schedule(allotment: Allotment): void {
+    ifPresent(() => this.#setCpu(allotment));
+  }
+
+  setPaused(isPaused: boolean): void {
+    ifPresent(() => write(this.#path, "cgroup.freeze", isPaused ? 1 : 0));
+  }
+
   kill(): void {
     if (this.isEmpty()) return;
     ifPresent(() => {
-      write(this.#path, "cgroup.kill", 1);
       this.#hurry();
+      write(this.#path, "cgroup.kill", 1);
     });
+    if (this.#hasBeenIdle) this.#escapeDebt();
   }
 
   verdict(): Verdict | undefined {
@@ -109,7 +125,7 @@ export class Group implements Enclosure {
 
   close(): void {
     try {
-      ifPresent(() => rmdirSync(this.#path));
+      for (const path of [this.#exitPath, this.#path]) ifPresent(() => rmdirSync(path));
     } catch (error) {
       console.error(`Cannot remove a cgroup: ${error}`);
     }
@@ -123,6 +139,7 @@ export class Group implements Enclosure {
   #setCpu({ resources: { cpuMillis }, execution }: Allotment): void {
     const quota = cpuMillis === 0 ? "max" : Math.max(LEAST_QUOTA_MICROS, (cpuMillis * PERIOD_MICROS) / 1000);
     write(this.#path, "cpu.max", `${quota} ${PERIOD_MICROS}`);
+    this.#hasBeenIdle ||= execution === "opportunistic";
     write(this.#path, "cpu.idle", execution === "opportunistic" ? 1 : 0);
     // An idle group takes no weight, and one that has just stopped being idle has lost its own.
     if (execution === "opportunistic") return;
@@ -130,9 +147,25 @@ export class Group implements Enclosure {
     write(this.#path, "cpu.weight", Math.min(Math.max(weight, 1), MOST_WEIGHT));
   }
 
-  /** A process needs CPU even to freeze or to die. By now it can use it for nothing else. */
+  /**
+   * Before Linux 6.6, a group that leaves the idle class waits for seconds, until others have caught up with the CPU
+   * time that it had there. A new group owes nothing. The processes are killed already, so they escape no limit.
+   */
+  #escapeDebt(): void {
+    this.#hasBeenIdle = false;
+    try {
+      mkdirSync(this.#exitPath);
+      write(this.#exitPath, "cpu.weight", MOST_WEIGHT);
+      for (const pid of this.processes()) move(pid, this.#exitPath);
+    } catch (error) {
+      console.error(`Cannot hurry a killed container: ${error}`);
+    }
+  }
+
+  /** A process needs CPU even to freeze or to die, and others may be waiting for its memory. */
   #hurry(): void {
     write(this.#path, "cpu.max", "max");
     write(this.#path, "cpu.idle", 0);
+    write(this.#path, "cpu.weight", MOST_WEIGHT);
   }
 }

@@ -6,7 +6,7 @@ import { codeOf } from "../data-directory.ts";
 import { canHold } from "../keeper/held-start.ts";
 import type { Limits } from "../machine.ts";
 import type { AgentOptions } from "../options.ts";
-import { read, readProcesses, write } from "./files.ts";
+import { move, read, readProcesses, write } from "./files.ts";
 
 const MOUNT = "/sys/fs/cgroup";
 const CONTROLLERS = ["cpu", "memory", "pids"];
@@ -88,12 +88,4 @@ function checkKernel(subtree: string): void {
   const absent = ["cgroup.kill", "cpu.idle", "cpu.max"].find((file) => !existsSync(join(subtree, file)));
   if (absent !== undefined) throw new Error(`the kernel has no ${absent}; it takes Linux 5.15 or later`);
   if (!canHold()) throw new Error("/usr/bin/env has no -S option; it takes GNU coreutils 8.30 or later");
-}
-
-function move(pid: number, group: string): void {
-  try {
-    write(group, "cgroup.procs", pid);
-  } catch (error) {
-    if (codeOf(error) !== "ESRCH") throw error;
-  }
 }

@@ -30,6 +30,10 @@ export interface Enclosure {
   change(from: Allotment, to: Allotment): Promise<Denial | undefined>;
   /** Gives each process the precedence of the execution type. */
   rank(allotment: Allotment): void;
+  /** Gives it the CPU precedence of this type, and changes nothing else. */
+  schedule(allotment: Allotment): void;
+  /** Stops all its processes where they are, or lets them go on. A pause is repeated, for any that were being born. */
+  setPaused(isPaused: boolean): void;
   /** To be repeated until it is empty. */
   kill(): void;
   /** If it was the kernel that ended it. */

@@ -1,7 +1,7 @@
 /** The records on disk: a line with the format and all of them, then a line for each batch of changes. */
 import { appendFileSync, closeSync, fdatasyncSync, openSync, readFileSync } from "node:fs";
 import { checkFormat, FORMAT, ifPresent, replaceFile } from "../data-directory.ts";
-import type { Allotment, ContainerRecord, User } from "../driver.ts";
+import type { Allotment, ContainerRecord, Lending, User } from "../driver.ts";
 import { parseLine } from "./messages.ts";
 import type { ProcessIdentity } from "./process-table.ts";
 
@@ -27,6 +27,8 @@ type StoredRecord = LiveRecord | (ContainerRecord & { readonly state: "finished"
 interface Line {
   format?: number;
   generation: number;
+  /** Only in the first line. */
+  lending?: Lending;
   put: StoredRecord[];
   forget?: string[];
 }
@@ -37,6 +39,7 @@ export class Journal {
   readonly #unwritten = new Set<string>();
   #generation = 0;
   #writtenGeneration = 0;
+  #lending: Lending | undefined;
   /** Absent when the file must be written anew: at first, when it has grown, and after a write that failed. */
   #file: number | undefined;
   #appendedBytes = 0;
@@ -48,6 +51,7 @@ export class Journal {
     const lines = text.split("\n").map((line) => parseLine<Line>(line));
     if (lines[0] === undefined) throw new Error(`${path} is damaged. Move it away; its containers will count as lost.`);
     checkFormat(lines[0].format, path);
+    this.#lending = lines[0].lending;
     for (const line of lines) {
       if (line === undefined) break;
       this.#generation = line.generation;
@@ -66,6 +70,16 @@ export class Journal {
 
   set generation(generation: number) {
     this.#generation = generation;
+  }
+
+  get lending(): Lending | undefined {
+    return this.#lending;
+  }
+
+  /** It changes so seldom that the file is simply written anew. */
+  set lending(lending: Lending) {
+    this.#lending = lending;
+    this.#close();
   }
 
   live(id: string): LiveRecord | undefined {
@@ -113,7 +127,12 @@ export class Journal {
   }
 
   #rewrite(): void {
-    const line: Line = { format: FORMAT, generation: this.#generation, put: [...this.#records.values()] };
+    const line: Line = {
+      format: FORMAT,
+      generation: this.#generation,
+      lending: this.#lending,
+      put: [...this.#records.values()],
+    };
     replaceFile(this.#path, `${JSON.stringify(line)}\n`);
     this.#file = openSync(this.#path, "a");
     this.#appendedBytes = 0;

@@ -4,27 +4,25 @@
  */
 import { basename, join } from "node:path";
 import { changesEviction, isUnanswered } from "../../core/node/reconcile.ts";
-import type { StopOrder, Terms } from "../../protocol/schemas/agent.ts";
+import type { Sample, StopOrder, Terms } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { codeOf, FORMAT, type Layout } from "../data-directory.ts";
-import type { Changes, Denial, Start } from "../driver.ts";
+import type { Changes, Denial, Interval, Start } from "../driver.ts";
 import { Alarms } from "./alarms.ts";
 import { Directories } from "./directories.ts";
 import { Enclosures } from "./enclosures.ts";
 import { Journal, type LiveRecord } from "./journal.ts";
 import { Launcher, type Pending } from "./launcher.ts";
 import type { Greeting, Update } from "./messages.ts";
-import { Meter } from "./meter.ts";
+import type { Meter } from "./meter.ts";
 import type { ProcessTable } from "./process-table.ts";
 import { Run } from "./run.ts";
+import { Sampler } from "./sampler.ts";
 import { writeStatus } from "./status-files.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** Starting a process blocks, so a long queue takes turns with exits, output and orders. */
 const LAUNCHES_PER_STEP = 16;
-const SAMPLE_EVERY_MS = 250;
-/** With very many processes, samples come less often rather than take more than this share of a CPU. */
-const SAMPLING_SHARE = 0.05;
 const LOOK_AGAIN_MS = 5;
 
 export class Keeper {
@@ -32,6 +30,7 @@ export class Keeper {
   readonly #directories: Directories;
   readonly #launcher: Launcher;
   readonly #enclosures: Enclosures;
+  readonly #table: ProcessTable;
   readonly #meter: Meter;
   readonly #publish: (update: Update) => void;
   readonly #alarms = new Alarms((id) => this.#keepDeadlines(id));
@@ -56,11 +55,19 @@ export class Keeper {
       this.#withOutput.add(id);
       this.#wake();
     });
-    this.#meter = new Meter(table);
+    this.#table = table;
+    this.#meter = new Sampler(table, {
+      look: () => {
+        const runs = [...this.#runs.values()];
+        this.#look(runs);
+        return runs;
+      },
+      lending: () => this.#journal.lending,
+      onSample: (sample, interval) => this.#onSample(sample, interval),
+    }).meter;
     this.#publish = publish;
     this.#recover();
     this.#look([]);
-    setTimeout(() => this.#tick(), SAMPLE_EVERY_MS);
   }
 
   get hasContainers(): boolean {
@@ -77,12 +84,14 @@ export class Keeper {
   }
 
   greeting(): Greeting {
-    const { generation, records } = this.#journal;
-    return { format: FORMAT, generation, records: [...records.values()], sample: this.#meter.latest };
+    const { generation, lending, records } = this.#journal;
+    return { format: FORMAT, generation, lending, records: [...records.values()], sample: this.#meter.latest };
   }
 
-  apply({ generation, start, stop, terms, clockLeadMs, forget }: Changes): void {
+  apply({ generation, start, stop, terms, clockLeadMs, forget, lending, progress }: Changes): void {
     this.#journal.generation = generation;
+    if (lending !== undefined) this.#journal.lending = lending;
+    if (progress !== undefined) this.#runs.get(progress.id)?.follow(progress);
     for (const id of forget) if (this.#journal.records.get(id)?.state === "finished") this.#journal.forget(id);
     if (start.length > 0) this.#accept(start);
     for (const order of stop) this.#stop(order);
@@ -139,6 +148,7 @@ export class Keeper {
       this.#finish(id, { reason, message });
     } else {
       this.#amend(id, { stop: order });
+      if (record?.allotment.paused) this.#outdated.add(id);
       this.#stops.set(run, order);
       this.#wake();
     }
@@ -173,7 +183,7 @@ export class Keeper {
     const record = this.#journal.live(id);
     const run = this.#runs.get(id);
     if (record === undefined || !isUnanswered(record, update) || run?.isChanging) return;
-    const allotment = { resources: update.resources, execution: update.execution };
+    const allotment = { resources: update.resources, execution: update.execution, paused: update.paused };
     const answer = (denied: Denial | undefined): void => {
       this.#amend(id, { update: { id: update.id, denied }, ...(denied === undefined && { allotment }) });
       this.#outdated.add(id);
@@ -182,6 +192,8 @@ export class Keeper {
     };
     if (update.resources.gpus !== (record.gpus?.length ?? 0))
       answer({ code: "not-applied", message: "the GPUs of a container cannot change once it is launched" });
+    else if (update.paused && record.stop !== undefined)
+      answer({ code: "not-applied", message: "it is being stopped" });
     else if (run === undefined) answer(undefined);
     else void run.change(allotment).then(answer);
   }
@@ -198,6 +210,7 @@ export class Keeper {
     const run = new Run(id, launched.enclosure, record.allotment, {
       leader: launched.pid,
       output: launched.output,
+      table: this.#table,
       maxProcesses: pending.start.maxProcesses,
       stopGraceMs: pending.start.launch.stopGraceMs ?? DEFAULT_STOP_GRACE_MS,
     });
@@ -205,7 +218,7 @@ export class Keeper {
       run.onExit(signal ? { signal } : { exitCode: exitCode ?? undefined });
       this.#watch(run);
     });
-    for (const stream of launched.output) stream.on("close", () => this.#wake());
+    for (const { source } of launched.output) source.on("close", () => this.#wake());
     this.#runs.set(id, run);
     this.#watched.add(run);
     this.#amend(id, { state: "running", startedAt });
@@ -275,10 +288,9 @@ export class Keeper {
     for (const [run, order] of this.#stops) run.stop(order, () => this.#watch(run));
     this.#stops.clear();
     for (const run of this.#watched) {
-      if (run.isDoomed) {
-        this.#end(run, isComplete);
-        continue;
-      }
+      run.linger(isComplete);
+      if (run.isDoomed) this.#end(run, isComplete);
+      if (run.isDoomed || run.hasJustExited) continue;
       run.rank();
       const { tree } = run.enclosure;
       const leader = tree?.members.get(tree.leader ?? 0);
@@ -294,6 +306,7 @@ export class Keeper {
     const outcome = run.conclude(isLookComplete);
     if (outcome === undefined) return;
     run.enclosure.close();
+    this.#meter.onEnd(run);
     this.#runs.delete(run.id);
     this.#watched.delete(run);
     this.#finish(run.id, outcome);
@@ -303,15 +316,11 @@ export class Keeper {
     return this.#enclosures.look(runs.map(({ enclosure }) => enclosure));
   }
 
-  #tick(): void {
-    const beganMs = performance.now();
-    const runs = [...this.#runs.values()];
-    this.#look(runs);
-    this.#publish({ sample: this.#meter.measure(runs) });
-    for (const run of runs) if (run.isDoomed) this.#watch(run);
+  #onSample(sample: Sample, interval: Interval): void {
+    this.#publish({ sample, interval });
+    for (const run of this.#runs.values()) if (run.isDoomed || run.isLingering) this.#watch(run);
     if (!this.#isSaved) this.#save();
     this.#writeStatuses();
-    setTimeout(() => this.#tick(), Math.max(SAMPLE_EVERY_MS, (performance.now() - beganMs) / SAMPLING_SHARE));
   }
 
   #save(): void {

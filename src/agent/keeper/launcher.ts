@@ -13,8 +13,9 @@ import type { Enclosures } from "./enclosures.ts";
 import type { LiveRecord } from "./journal.ts";
 import { type Pipe, Pipes } from "./pipes.ts";
 import { MARKER } from "./process-table.ts";
-import { explain, LaunchFailure, type Program, spawnProgram } from "./spawn.ts";
+import { explain, LaunchFailure, type Program, spawnProgram, withPreferredCwd } from "./spawn.ts";
 import { statusFileOf, writeStatus } from "./status-files.ts";
+import { Valve } from "./valve.ts";
 
 export interface Pending {
   env: Record<string, string>;
@@ -25,7 +26,8 @@ export interface Launched {
   child: ChildProcess;
   pid: number;
   enclosure: Enclosure;
-  output: Readable[];
+  /** In the order of `STREAMS`. */
+  output: Valve[];
 }
 
 export class Launcher {
@@ -46,11 +48,12 @@ export class Launcher {
 
   /** If no process could be started, gives nothing, and calls `onFailure` now or soon. */
   launch(pending: Pending, record: LiveRecord, onFailure: (message: string) => void): Launched | undefined {
-    const program = programOf(pending, record);
+    let program = programOf(pending, record);
     const fail = (error: unknown): void => onFailure(explain(program, error));
     const pipes: Pipe[] = [];
     try {
       this.#prepare(pending, record, pipes);
+      program = withPreferredCwd(program, pending.start.launch.preferCwd);
       const writers = STREAMS.map((_, index) => pipes[index]?.writer ?? "pipe");
       const { child, release } = spawnProgram(program, writers, record.group !== undefined);
       const { pid } = child;
@@ -96,17 +99,20 @@ export class Launcher {
     }
   }
 
-  #record(id: string, stream: LogStream, source: Readable): Readable {
+  #record(id: string, stream: LogStream, source: Readable): Valve {
     const log = new RingWriter(logPath(this.#logsDir, id, stream));
+    const valve = new Valve(source);
     source.on("data", (data: Buffer) => {
       try {
         log.write(data);
       } catch {
         // A full disk costs this output, but must not block or end the work.
       }
+      valve.onWritten(log.size);
       this.#onOutput(id);
     });
-    return source.on("error", () => undefined).on("close", () => log.close());
+    source.on("error", () => undefined).on("close", () => log.close());
+    return valve;
   }
 }
 

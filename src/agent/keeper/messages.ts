@@ -2,7 +2,7 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import type { Sample } from "../../protocol/schemas/agent.ts";
-import type { ContainerRecord } from "../driver.ts";
+import type { ContainerRecord, Interval, Lending } from "../driver.ts";
 
 /** In the keeper's directory. */
 export const SOCKET_NAME = "socket";
@@ -14,12 +14,14 @@ export interface Update {
   records?: ContainerRecord[];
   output?: string[];
   sample?: Sample;
+  interval?: Interval;
 }
 
 /** The first update on a connection. It has every record. */
 export interface Greeting extends Update {
   format: number;
   generation: number;
+  lending?: Lending;
   sample: Sample;
 }
 

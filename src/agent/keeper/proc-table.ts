@@ -9,7 +9,18 @@ import { MARKER, type MachineCounters, type ProcessInfo, type ProcessTable } fro
 const TICK_MS = 10;
 
 /** Positions in /proc/PID/stat, numbered as in proc(5). */
-const FIELD = { state: 3, parent: 4, session: 6, cpu: 14, threads: 20, start: 22, size: 23, env: 50, envEnd: 51 };
+const FIELD = {
+  state: 3,
+  parent: 4,
+  group: 5,
+  session: 6,
+  cpu: 14,
+  threads: 20,
+  start: 22,
+  size: 23,
+  env: 50,
+  envEnd: 51,
+};
 
 export class ProcTable implements ProcessTable {
   readonly #boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
@@ -27,9 +38,20 @@ export class ProcTable implements ProcessTable {
       pid,
       birth: `${this.#boot}/${stat[FIELD.start]}`,
       parent: Number(stat[FIELD.parent]),
+      group: Number(stat[FIELD.group]),
       session: Number(stat[FIELD.session]),
       cpuMs: sum(stat.slice(FIELD.cpu, FIELD.cpu + 4)) * TICK_MS,
     };
+  }
+
+  isRunnable(pid: number): boolean {
+    try {
+      return readdirSync(`/proc/${pid}/task`).some(
+        (thread) => statOf(pid, `task/${thread}/stat`)?.[FIELD.state] === "R",
+      );
+    } catch {
+      return false;
+    }
   }
 
   uid(pid: number): number | undefined {
@@ -74,8 +96,8 @@ function read(pid: number, file: string): string | undefined {
   }
 }
 
-function statOf(pid: number): string[] | undefined {
-  const text = read(pid, "stat");
+function statOf(pid: number, file = "stat"): string[] | undefined {
+  const text = read(pid, file);
   if (!text) return undefined;
   // The second field is the program's name in brackets, and may itself hold spaces and brackets.
   return ["", "", ...text.slice(text.lastIndexOf(")")).split(" ")];

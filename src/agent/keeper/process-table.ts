@@ -13,6 +13,8 @@ export interface ProcessIdentity {
 
 export interface ProcessInfo extends ProcessIdentity {
   parent: number;
+  /** The id of its process group. */
+  group: number;
   /** The id of its session's leader. */
   session: number;
   /** Its own, and that of the children it has waited for. */
@@ -31,6 +33,8 @@ export interface ProcessTable {
   list(): number[];
   /** Nothing if it has ended, even if nobody has waited for it yet. */
   info(pid: number): ProcessInfo | undefined;
+  /** Whether any of its threads is on a CPU or waits for one. */
+  isRunnable(pid: number): boolean;
   uid(pid: number): number | undefined;
   /** Its `MARKER`, read with this user's rights. `unsettled` in the middle of an exec, when there is no telling. */
   marker(pid: number, user: User | undefined): { dir?: string } | "unsettled";

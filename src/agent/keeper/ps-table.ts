@@ -5,6 +5,7 @@ import { MARKER, type MachineCounters, type ProcessInfo, type ProcessTable } fro
 
 interface Row extends ProcessInfo {
   uid: number;
+  isRunnable: boolean;
   memoryBytes: number;
 }
 
@@ -27,6 +28,10 @@ export class PsTable implements ProcessTable {
 
   info(pid: number): ProcessInfo | undefined {
     return this.#rows.get(pid);
+  }
+
+  isRunnable(pid: number): boolean {
+    return this.#rows.get(pid)?.isRunnable ?? false;
   }
 
   uid(pid: number): number | undefined {
@@ -74,9 +79,11 @@ function parseRow(line: string): Row[] {
       // A date, so it differs from one boot to the next.
       birth: started.join(" "),
       parent: Number(parent),
+      group: Number(group),
       // `ps` does not give the session, but a container's leader also leads a process group.
       session: Number(group),
       uid: Number(uid),
+      isRunnable: state.startsWith("R"),
       cpuMs: cpuSeconds * 1000,
       memoryBytes: Number(kibibytes) * 1024,
     },

@@ -1,19 +1,25 @@
-import type { Readable } from "node:stream";
+import type { Occupant } from "../../core/node/pressure.ts";
 import type { StopOrder } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { codeOf } from "../data-directory.ts";
-import type { Allotment, Denial } from "../driver.ts";
+import type { Allotment, Denial, Progress } from "../driver.ts";
+import { STREAMS } from "../logs/ring.ts";
 import type { Enclosure, Reading, Verdict } from "./enclosure.ts";
+import type { ProcessTable } from "./process-table.ts";
 import { signal } from "./trees.ts";
+import type { Valve } from "./valve.ts";
 
 /** How long after the leader's exit to wait on a process that may have been missed, or that holds the output open. */
 const PATIENCE_MS = 250;
+/** How long opportunistic work competes for CPU after SIGTERM. A long grace must not be a way out of the idle class. */
+const ROUSED_MS = 30_000;
 
 /** What only the keeper that started a container has. */
 interface Parentage {
   /** The first process, which leads a process group. */
   leader: number;
-  output: Readable[];
+  output: Valve[];
+  table: ProcessTable;
   maxProcesses: number;
   stopGraceMs: number;
 }
@@ -30,10 +36,15 @@ export class Run {
   #verdict: Verdict | undefined;
   #exit: Exit | undefined;
   #exitedAtMs = 0;
+  readonly #beganAtMs = performance.now();
   #killTimer: NodeJS.Timeout | undefined;
+  #rousedTimer: NodeJS.Timeout | undefined;
+  #isStopping = false;
+  #hasWarnedRest = false;
   #isDoomed = false;
   #hasGrace = true;
-  #isChanging = false;
+  /** The target of the change that is under way. */
+  #changingTo: Allotment | undefined;
   /** A process that is born during one pass may inherit the old precedence, so each new type takes two. */
   #rankingsDue = 0;
 
@@ -51,7 +62,23 @@ export class Run {
   }
 
   get isChanging(): boolean {
-    return this.#isChanging;
+    return this.#changingTo !== undefined;
+  }
+
+  /** Its first process has ended during a stop, and the others still have their grace. */
+  get isLingering(): boolean {
+    return this.#exit !== undefined && !this.#isDoomed;
+  }
+
+  /** Most processes follow their leader within moments, so at first they are worth a close watch. */
+  get hasJustExited(): boolean {
+    return this.#exit !== undefined && performance.now() - this.#exitedAtMs <= PATIENCE_MS;
+  }
+
+  /** One that is being promoted counts as guaranteed already. */
+  get occupant(): Occupant {
+    const execution = this.#changingTo?.execution === "guaranteed" ? "guaranteed" : this.#allotment.execution;
+    return { execution, ranMs: performance.now() - this.#beganAtMs, isDying: this.#isDoomed };
   }
 
   get needsRanking(): boolean {
@@ -60,9 +87,11 @@ export class Run {
 
   /** Go by a fresh look. */
   rank(): void {
+    if (this.#allotment.paused && !this.#isStopping) this.enclosure.setPaused(true);
     if (this.#rankingsDue === 0) return;
     this.#rankingsDue -= 1;
     this.enclosure.rank(this.#allotment);
+    if (this.#rousedTimer !== undefined) this.#rouse();
   }
 
   /** Go by a fresh look. It dooms a container that is over its bounds. */
@@ -79,14 +108,16 @@ export class Run {
   /** One at a time. */
   async change(to: Allotment): Promise<Denial | undefined> {
     const from = this.#allotment;
-    this.#isChanging = true;
+    this.#changingTo = to;
     const denial = await this.enclosure
       .change(from, to)
       .catch((error): Denial => ({ code: "not-applied", message: `its limits cannot be set (${codeOf(error)})` }));
-    this.#isChanging = false;
+    this.#changingTo = undefined;
+    if (this.#rousedTimer !== undefined) this.#rouse();
     if (denial !== undefined) return denial;
     this.#allotment = to;
-    if (to.execution !== from.execution) this.#rankingsDue = 2;
+    if (to.execution !== from.execution || to.paused) this.#rankingsDue = 2;
+    if (from.paused && !to.paused) this.enclosure.setPaused(false);
     return undefined;
   }
 
@@ -95,12 +126,35 @@ export class Run {
     const pid = this.#parentage?.leader;
     if (this.#isDoomed || pid === undefined || !this.enclosure.isAlive(pid)) return;
     this.#verdict = { reason, message };
+    this.#isStopping = true;
+    if (this.#allotment.execution === "opportunistic") {
+      this.#rouse();
+      this.#rousedTimer = setTimeout(() => {
+        this.#rousedTimer = undefined;
+        if (!this.#isDoomed) this.enclosure.schedule(this.#allotment);
+      }, ROUSED_MS);
+    }
     signal(-pid, "SIGTERM");
+    if (this.#allotment.paused) this.enclosure.setPaused(false);
     this.#isDoomed = !this.#hasGrace;
     this.#killTimer = setTimeout(() => {
       this.endGrace();
       onGraceOver();
     }, this.#parentage?.stopGraceMs);
+  }
+
+  /** Go by a fresh look. Processes outside the leader's group get their SIGTERM once it is no longer there to pass it on. */
+  linger(isLookComplete: boolean): void {
+    if (!this.isLingering || this.#parentage === undefined) return;
+    const { leader, table } = this.#parentage;
+    if (!this.#hasWarnedRest)
+      for (const pid of this.enclosure.processes()) if (table.info(pid)?.group !== leader) signal(pid, "SIGTERM");
+    this.#hasWarnedRest = true;
+    this.#isDoomed = this.enclosure.isEmpty() && (isLookComplete || !this.hasJustExited);
+  }
+
+  follow({ stream, from, to }: Progress): void {
+    this.#parentage?.output[STREAMS.indexOf(stream)]?.onRead(from, to);
   }
 
   /** Of the stop that is under way, or about to be. */
@@ -121,23 +175,31 @@ export class Run {
   }
 
   onExit(exit: Exit): void {
-    clearTimeout(this.#killTimer);
     this.#exit = exit;
     this.#exitedAtMs = performance.now();
-    this.#isDoomed = true;
+    this.#isDoomed ||= !this.#isStopping;
   }
 
   /** The outcome, once nothing of the container is left. */
   conclude(isLookComplete: boolean): Outcome | undefined {
     if (this.#exit === undefined || !this.enclosure.isEmpty()) return undefined;
-    const isOverdue = performance.now() - this.#exitedAtMs > PATIENCE_MS;
+    const isOverdue = !this.hasJustExited;
     if (!isLookComplete && !isOverdue) return undefined;
-    const open = this.#parentage?.output.filter(({ closed }) => !closed) ?? [];
+    clearTimeout(this.#killTimer);
+    clearTimeout(this.#rousedTimer);
+    const { output = [] } = this.#parentage ?? {};
+    for (const valve of output) valve.openForGood();
+    const open = output.map(({ source }) => source).filter(({ closed }) => !closed);
     if (open.length === 0)
       return { ...(this.#verdict ?? this.enclosure.verdict() ?? ownEnd(this.#exit)), ...this.#exit };
     // The second turn of the event loop comes after whatever was already in the pipe has been read.
     if (isOverdue) for (const stream of open) setImmediate(() => setImmediate(() => stream.destroy()));
     return undefined;
+  }
+
+  /** In the idle class on a busy machine, it would get no CPU with which to act on a signal. */
+  #rouse(): void {
+    this.enclosure.schedule({ ...this.#allotment, execution: "guaranteed" });
   }
 }
 

@@ -53,6 +53,20 @@ export function spawnProgram(program: Program, output: (number | "pipe")[], must
   }
 }
 
+/** Only entering a folder proves that the user can. */
+export function withPreferredCwd(program: Program, preferred: string | undefined): Program {
+  if (program.cwd !== undefined || preferred === undefined) return program;
+  const moved = { ...program, cwd: preferred };
+  try {
+    enter(moved);
+    return moved;
+  } catch {
+    return program;
+  } finally {
+    process.chdir("/");
+  }
+}
+
 /** A stand-in could tell of a failed exec only by an exit code, so the usual causes are looked for beforehand. */
 function runnablePath(program: Program): string {
   const found = locate(program);

@@ -10,6 +10,7 @@ export class TreeEnclosure implements Enclosure {
   readonly #trees: Trees;
   readonly #table: ProcessTable;
   #wasOverMemory = false;
+  #isNice = false;
 
   constructor(tree: Tree, trees: Trees, table: ProcessTable) {
     this.tree = tree;
@@ -50,13 +51,25 @@ export class TreeEnclosure implements Enclosure {
     return usedMiB > memoryMiB ? memoryInUse(usedMiB, memoryMiB) : undefined;
   }
 
-  rank({ execution }: Allotment): void {
-    setKillOrder(this.processes(), execution);
+  rank(allotment: Allotment): void {
+    setKillOrder(this.processes(), allotment.execution);
+    this.schedule(allotment);
+  }
+
+  schedule({ execution }: Allotment): void {
+    this.#isNice = execution === "opportunistic";
     setNiceness(this.processes(), execution);
   }
 
+  setPaused(isPaused: boolean): void {
+    this.#trees.signal(this.tree, isPaused ? "SIGSTOP" : "SIGCONT");
+  }
+
   kill(): void {
-    this.#trees.kill(this.tree);
+    this.#trees.signal(this.tree, "SIGKILL");
+    // A process needs CPU even to die.
+    if (this.#isNice) setNiceness(this.processes(), "guaranteed");
+    this.#isNice = false;
   }
 
   verdict(): undefined {

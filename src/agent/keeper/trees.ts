@@ -73,11 +73,10 @@ export class Trees {
   }
 
   /** Reaches the leader's process group, and every member that has left it. */
-  kill(tree: Tree): void {
+  signal(tree: Tree, name: NodeJS.Signals): void {
     const members = [...tree.members.values()];
-    if (tree.leader !== undefined && members.some(({ session }) => session === tree.leader))
-      signal(-tree.leader, "SIGKILL");
-    for (const { pid } of members) signal(pid, "SIGKILL");
+    if (tree.leader !== undefined && members.some(({ session }) => session === tree.leader)) signal(-tree.leader, name);
+    for (const { pid } of members) signal(pid, name);
   }
 
   #disown(pid: number): void {

@@ -9,10 +9,14 @@ const LAUNCH_WAIT_MS = 1000;
 export class LogReads {
   readonly #store: LogStore;
   readonly #stateOf: (id: string) => LogChunk["state"];
-  readonly #answer: (chunk: LogChunk) => void;
+  readonly #answer: (chunk: LogChunk, read: LogRead) => void;
   readonly #held = new Map<LogRead, NodeJS.Timeout>();
 
-  constructor(store: LogStore, stateOf: (id: string) => LogChunk["state"], answer: (chunk: LogChunk) => void) {
+  constructor(
+    store: LogStore,
+    stateOf: (id: string) => LogChunk["state"],
+    answer: (chunk: LogChunk, read: LogRead) => void,
+  ) {
     this.#store = store;
     this.#stateOf = stateOf;
     this.#answer = answer;
@@ -51,7 +55,7 @@ export class LogReads {
     if (!isDue && chunk.state !== "closed" && chunk.size <= read.offset) return;
     clearTimeout(this.#held.get(read));
     this.#held.delete(read);
-    this.#answer(chunk);
+    this.#answer(chunk, read);
   }
 
   #chunkFor({ id, container, stream, offset }: LogRead): LogChunk {

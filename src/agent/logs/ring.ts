@@ -28,6 +28,11 @@ export class RingWriter {
     this.#path = path;
   }
 
+  /** Bytes written so far. */
+  get size(): number {
+    return this.#size;
+  }
+
   /** The file is made by the first write, so a silent stream costs nothing. */
   write(data: Buffer): void {
     this.#file ??= openSync(this.#path, "w", 0o600);

@@ -98,8 +98,8 @@ export class Forecaster {
     this.#atMs = atMs;
   }
 
-  /** As of the latest sample. Nothing before the first. */
-  forecast(): Forecast | undefined {
+  /** Nothing before the first sample. `standingOf` leaves out containers that have ended or grown since the latest. */
+  forecast(standingOf?: (id: string) => Standing | undefined): Forecast | undefined {
     const atMs = this.#atMs;
     if (atMs === undefined) return undefined;
     const { capacity, whole, lendsMemory } = this.#host;
@@ -111,7 +111,8 @@ export class Forecaster {
     };
     const containers: Forecast["containers"] = [];
     for (const [id, { cpu, memory, standing, sinceMs }] of this.#tracks) {
-      if (atMs - sinceMs < this.timing.warmupMs) continue;
+      const now = standingOf === undefined ? standing : standingOf(id);
+      if (atMs - sinceMs < this.timing.warmupMs || now === undefined || mayUseMore(standing, now)) continue;
       containers.push({ id, cpuMillis: cpu.value, memoryMiB: Math.min(memory.value, standing.resources.memoryMiB) });
     }
     return { system, containers, lendsMemory };

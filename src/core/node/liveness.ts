@@ -7,11 +7,11 @@
  */
 import type { Heartbeat, WantedSet } from "../../protocol/schemas/agent.ts";
 import type { Liveness } from "./messages.ts";
+import type { RelayPolicy } from "./relay.ts";
 
-export interface Presence extends Liveness {
+export interface Presence extends Liveness, RelayPolicy {
   /** The coordinator has acknowledged this epoch. */
   readonly told: boolean;
-  readonly unreachableAfterMs: number;
 }
 
 /** For an agent without a socket: the newest wanted set, less its launches, until a heartbeat collects it. */
@@ -27,6 +27,15 @@ export function withLiveness(presence: Presence, alive: boolean): Presence {
   return presence.alive === alive ? presence : { ...presence, epoch: presence.epoch + 1, alive, told: false };
 }
 
+/** The same presence if nothing differs, so that a delivery costs no write. */
+export function withPolicy(presence: Presence, { unreachableAfterMs, deadBand }: RelayPolicy): Presence {
+  const isSame =
+    unreachableAfterMs === presence.unreachableAfterMs &&
+    deadBand?.cpuMillis === presence.deadBand?.cpuMillis &&
+    deadBand?.memoryMiB === presence.deadBand?.memoryMiB;
+  return isSame ? presence : { ...presence, unreachableAfterMs, deadBand };
+}
+
 /** Two heartbeats can go missing before the node counts as silent. */
 export function heartbeatMs({ unreachableAfterMs }: Presence): number {
   return Math.floor(unreachableAfterMs / 3);
@@ -39,9 +48,10 @@ export function uncollected(mailbox: Mailbox | undefined, { generation }: Heartb
   return isBehind ? mailbox.wanted : undefined;
 }
 
-/** Any other heartbeat ends at the node's object. */
+/** Any other heartbeat ends at the node's object, unless its forecast has moved. */
 export function needsCoordinator(presence: Presence, heartbeat: Heartbeat, waiting: WantedSet | undefined): boolean {
-  const { holding, machine, containers = [] } = heartbeat;
+  const { holding, machine, containers = [], starved = [] } = heartbeat;
   const lacksLaunches = waiting !== undefined && waiting.starting.length > 0;
-  return !presence.told || holding !== undefined || machine !== undefined || containers.length > 0 || lacksLaunches;
+  const hasNews = containers.length > 0 || starved.length > 0;
+  return !presence.told || holding !== undefined || machine !== undefined || hasNews || lacksLaunches;
 }

@@ -1,8 +1,13 @@
 /** The greatest of the recent values of one figure, in constant time and bounded memory. */
+import type { Usage } from "../../protocol/schemas/common.ts";
 
 /** Values expire together in this many steps, so a peak is remembered for up to one step longer than the window. */
 const STEPS = 12;
 const CPU_AVERAGE_MS = 5000;
+
+export function greaterUsage(a: Usage, b: Usage): Usage {
+  return { cpuMillis: Math.max(a.cpuMillis, b.cpuMillis), memoryMiB: Math.max(a.memoryMiB, b.memoryMiB) };
+}
 
 export class Peak {
   /** Each is lower than the one before it, and lasts longer. */

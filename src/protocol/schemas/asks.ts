@@ -36,6 +36,9 @@ export const Launch = z
     env: boundedRecord(VariableName, Argument, 1000).optional(),
     files: boundedRecord(FileName, File, 1000).optional().describe("Written into the container's directory"),
     cwd: Argument.min(1).optional().describe("Where the program starts; the container's directory by default"),
+    preferCwd: Argument.min(1)
+      .optional()
+      .describe("Without `cwd`, the program starts here if its user can enter this folder on its machine"),
     stopGraceMs: Count.max(86_400_000).optional().describe("Time between SIGTERM and SIGKILL; 10 s by default"),
   })
   .refine(
