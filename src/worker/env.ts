@@ -3,7 +3,7 @@ import type { Delivery, Liveness, Report } from "../core/node/messages.ts";
 import type { Refusal } from "../protocol/problems.ts";
 import type { RouteName } from "../protocol/routes.ts";
 import type { Heartbeat, LogChunk, LogRead, Orders } from "../protocol/schemas/agent.ts";
-import type { Usage } from "../protocol/schemas/common.ts";
+import type { Node } from "../protocol/schemas/nodes.ts";
 import type { Claims } from "./tokens.ts";
 
 export interface Env {
@@ -62,14 +62,17 @@ export interface Speaker {
 /** The header in which the Worker tells a node's object who is opening a socket. */
 export const SPEAKER_HEADER = "Heddle-Speaker";
 
+/** What a node's object adds to the coordinator's view of a node or a container. */
+export type Measured = Pick<Node, "usage" | "heardAt" | "history">;
+
 export interface NodeCalls {
   fetch(request: Request): Response;
   heartbeat(speaker: Speaker, heartbeat: Heartbeat): Promise<Orders | Refusal>;
   deliver(delivery: Delivery): Liveness;
   /** The node was removed. */
   dismiss(): Promise<void>;
-  /** Of one container, or else of the machine. */
-  usage(container?: string): { usage?: Usage; heardAt?: number };
+  /** Of one container, or else of the machine. No history is looked for before `since`. */
+  usage(container?: string, since?: number): Measured;
   /** Nothing if the machine does not answer. */
   readLog(read: Omit<LogRead, "id">): Promise<LogChunk | undefined>;
 }

@@ -17,7 +17,7 @@ test("an empty heartbeat makes a node ready", async () => {
   expect(await api.stateOf("a")).toBe("ready");
 });
 
-test("idle nodes' heartbeats cause no coordinator call, evicted or not, and on a socket no write", async () => {
+test("idle nodes' heartbeats cause no coordinator call, evicted or not, and on a socket no write of their own", async () => {
   const api = await newCluster();
   const [socket, http] = [await api.socketNode("a", 1), await api.httpNode("b", 1)];
   await api.job(2);
@@ -27,7 +27,8 @@ test("idle nodes' heartbeats cause no coordinator call, evicted or not, and on a
   for (let round = 0; round < 5; round++) {
     const writes = await changesIn(socket);
     for (let i = 0; i < 10; i++) await Promise.all([socket.send({ usage }), http.heartbeat({ usage })]);
-    expect(await changesIn(socket)).toBe(writes);
+    // History is written when the clock passes a multiple of five minutes.
+    expect((await changesIn(socket)) - writes).toBeLessThanOrEqual(1);
     await Promise.all([socket, http].map((node) => evictDurableObject(node.object)));
   }
   expect(reportsTo(api)).toEqual([]);

@@ -11,6 +11,7 @@ import {
   Resources,
   Usage,
 } from "./common.ts";
+import { History } from "./nodes.ts";
 import { PendingUpdate } from "./updates.ts";
 
 export const OutcomeReason = z.enum([
@@ -71,6 +72,9 @@ export const Container = z
     deadlineAt: Instant.optional().describe("It is being evicted, and will be gone by then unless it is spared"),
     outcome: Outcome.optional(),
     usage: Usage.optional().describe("Peak use over the last heartbeat. Only when one running container is read"),
+    history: History.optional().describe(
+      "Peak use from each instant to the next, oldest first, for up to a day. Only when one running container is read",
+    ),
   })
   .meta({ id: "Container" });
 export type Container = z.infer<typeof Container>;

@@ -29,6 +29,9 @@ export const Enrolment = Machine.extend({
 }).meta({ id: "Enrolment" });
 export type Enrolment = z.infer<typeof Enrolment>;
 
+export const History = z.array(z.strictObject({ at: Instant, ...Usage.shape }));
+export type History = z.infer<typeof History>;
+
 export const Node = z
   .strictObject({
     id: z.string(),
@@ -48,6 +51,9 @@ export const Node = z
     lendable: Total.describe("The room for more opportunistic work"),
     containers: Count,
     usage: Usage.optional().describe("Peak use of the machine over the last heartbeat. Only when one node is read"),
+    history: History.optional().describe(
+      "Peak use from each instant to the next, oldest first, for up to a day. Only when one node is read",
+    ),
     heardAt: Instant.optional().describe("Of its last message. Only when one node is read"),
   })
   .meta({ id: "Node" });

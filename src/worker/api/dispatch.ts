@@ -20,8 +20,11 @@ export async function dispatch(env: Env, name: RouteName, call: Call, request: R
   if (node === undefined) return jsonReply(json, "creates" in ROUTES[name] ? 201 : 200, etag);
 
   const container = name === "getContainer" ? call.target : undefined;
-  const measured = await callObject(() => env.NODE.getByName(node).usage(container));
-  return isRefusal(measured) ? measured : jsonReply(JSON.stringify({ ...JSON.parse(json), ...measured }));
+  const item: { allocatedAt?: number; enrolledAt?: number } = JSON.parse(json);
+  const measured = await callObject(() =>
+    env.NODE.getByName(node).usage(container, item.allocatedAt ?? item.enrolledAt),
+  );
+  return isRefusal(measured) ? measured : jsonReply(JSON.stringify({ ...item, ...measured }));
 }
 
 async function heartbeat(env: Env, call: Call): Promise<Response | Refusal> {

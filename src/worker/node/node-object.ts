@@ -15,17 +15,21 @@ import {
   UNHEARD,
   uncollected,
   withLiveness,
+  withPolicy,
 } from "../../core/node/liveness.ts";
 import type { Delivery, Liveness, Report } from "../../core/node/messages.ts";
+import { gistOf, relayForecast } from "../../core/node/relay.ts";
 import { CLOSE, PROTOCOL_VERSION } from "../../protocol/agent-protocol.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse, toProblem } from "../../protocol/problems.ts";
 import { Heartbeat, type LogChunk, type LogRead, type Orders, type WantedSet } from "../../protocol/schemas/agent.ts";
-import type { Usage } from "../../protocol/schemas/common.ts";
-import { type Env, type NodeCalls, SPEAKER_HEADER, type Speaker } from "../env.ts";
+import { type Env, type Measured, type NodeCalls, SPEAKER_HEADER, type Speaker } from "../env.ts";
 import { readJson, TOO_LARGE } from "../read-json.ts";
-import { type Contact, containerUsage, nextContact } from "./contact.ts";
+import type { Contact } from "./contact.ts";
+import { usageIn } from "./frames.ts";
+import { UsageHistory } from "./history.ts";
 import { LogReads } from "./log-reads.ts";
+import { accept, attach, attachmentOf, closeSockets, openSocket, sendOrders } from "./sockets.ts";
 
 const FORMAT = 1;
 const KEY = "node";
@@ -43,12 +47,10 @@ interface Stored {
   readonly http?: { readonly contact: Contact; readonly mailbox?: Mailbox };
 }
 
-/** `null` on a socket that no longer speaks for the node. */
-type Attachment = { readonly speaker: Speaker; readonly contact: Contact } | null;
-
 export class NodeObject extends DurableObject<Env> implements NodeCalls {
   #stored = this.ctx.storage.kv.get<Stored>(KEY);
   readonly #reads = new LogReads();
+  readonly #history = new UsageHistory(this.ctx.storage.kv);
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -59,31 +61,31 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   override fetch(request: Request): Response {
     const speaker: Speaker = JSON.parse(request.headers.get(SPEAKER_HEADER) ?? "");
     this.#hangUp(CLOSE.fenced, "a newer connection speaks for this node");
-    const { 0: client, 1: server } = new WebSocketPair();
-    this.ctx.acceptWebSocket(server);
-    server.serializeAttachment({ speaker, contact: { heardAt: Date.now() } } satisfies Attachment);
-    return new Response(null, { status: 101, webSocket: client });
+    this.#history.flush(this.#stored?.http?.contact);
+    return new Response(null, {
+      status: 101,
+      webSocket: accept(this.ctx, { speaker, contact: { heardAt: Date.now() } }),
+    });
   }
 
   override async webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<void> {
-    const attachment: Attachment = socket.deserializeAttachment();
-    if (attachment === null) return;
+    const attachment = attachmentOf(socket);
+    if (attachment === undefined) return;
     const text = typeof message === "string" ? message : new TextDecoder().decode(message);
     const read = text.length > LIMITS.requestBytes ? TOO_LARGE : readJson(Heartbeat, text);
     if (isRefusal(read)) return this.#send(socket, { problem: toProblem(read) });
 
-    const { seq, usage } = read.value;
+    const { seq } = read.value;
     const { token, ...speaker } = attachment.speaker;
     const isAnswered = seq !== undefined;
-    const contact = nextContact(attachment.contact, Date.now(), usage);
-    socket.serializeAttachment({ speaker: isAnswered ? speaker : attachment.speaker, contact } satisfies Attachment);
-    const wanted = await this.#hear(speaker, read.value, undefined);
+    if (isAnswered && token !== undefined) attach(socket, { ...attachment, speaker });
+    const wanted = await this.#hear(speaker, read.value, attachment.contact, socket);
     if (isRefusal(wanted)) this.#send(socket, { seq, token, problem: toProblem(wanted) });
     else if (isAnswered || wanted !== undefined) this.#send(socket, { seq, token, wanted });
   }
 
   override webSocketClose(socket: WebSocket): void {
-    if (socket.deserializeAttachment() === null) return;
+    if (attachmentOf(socket) === undefined) return;
     this.#hangUp(1000, "closed");
     this.#checkSilence();
   }
@@ -94,18 +96,15 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
 
   async heartbeat(speaker: Speaker, heartbeat: Heartbeat): Promise<Orders | Refusal> {
     if (this.#socket !== undefined) this.#hangUp(CLOSE.fenced, "this node now sends its heartbeats over HTTP");
-    const { contact, mailbox } = this.#stored?.http ?? {};
-    const wanted = await this.#hear(speaker, heartbeat, {
-      contact: nextContact(contact, Date.now(), heartbeat.usage),
-      mailbox,
-    });
+    const wanted = await this.#hear(speaker, heartbeat, this.#stored?.http?.contact, undefined);
     if (isRefusal(wanted)) return wanted;
     if (wanted !== undefined) this.#keep(wanted, true);
     return this.#orders({ seq: heartbeat.seq, token: speaker.token, wanted, reads: this.#reads.takeUnsent() });
   }
 
-  deliver({ wanted, unreachableAfterMs }: Delivery): Liveness {
-    this.#adoptPolicy(unreachableAfterMs);
+  deliver(delivery: Delivery): Liveness {
+    const { wanted } = delivery;
+    this.#adoptPolicy(delivery);
     this.#checkSilence();
     const socket = this.#socket;
     // With neither socket nor mailbox the set is dropped: an agent that connects asks for it.
@@ -121,12 +120,11 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     await Promise.all([this.ctx.storage.deleteAlarm(), this.ctx.storage.deleteAll()]);
   }
 
-  usage(container?: string): { usage?: Usage; heardAt?: number } {
-    const contact = this.#presence.alive ? this.#contact : undefined;
-    if (contact === undefined) return {};
-    return container === undefined
-      ? { usage: contact.machine, heardAt: contact.heardAt }
-      : { usage: containerUsage(contact, container) };
+  usage(container?: string, since = 0): Measured {
+    const contact = this.#contact;
+    const history = this.#history.read(contact, container, since, Date.now());
+    if (contact === undefined || !this.#presence.alive) return { history };
+    return { usage: usageIn(contact, container), heardAt: container ? undefined : contact.heardAt, history };
   }
 
   async readLog(read: Omit<LogRead, "id">): Promise<LogChunk | undefined> {
@@ -155,31 +153,38 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   }
 
   get #socket(): WebSocket | undefined {
-    return this.ctx
-      .getWebSockets()
-      .find((socket) => socket.readyState === WebSocket.OPEN && socket.deserializeAttachment() !== null);
+    return openSocket(this.ctx);
   }
 
   get #contact(): Contact | undefined {
-    const attachment: Attachment | undefined = this.#socket?.deserializeAttachment();
-    return attachment?.contact ?? this.#stored?.http?.contact;
+    return attachmentOf(this.#socket)?.contact ?? this.#stored?.http?.contact;
   }
 
-  /** The agent has spoken. Gives the wanted set that it should be sent, if any. */
+  /** The agent has spoken, on this socket or else over HTTP. Gives the wanted set that it should be sent, if any. */
   async #hear(
     { cluster, node }: Speaker,
     heartbeat: Heartbeat,
-    http: Stored["http"],
+    last: Contact | undefined,
+    socket: WebSocket | undefined,
   ): Promise<WantedSet | Refusal | undefined> {
     const wasAlive = this.#presence.alive;
     const presence = withLiveness(this.#presence, true);
+    // The coordinator forgets the forecast of a node that falls silent.
+    const { relay, report } = relayForecast((wasAlive && last?.relay) || {}, heartbeat.forecast, Date.now(), presence);
+    const contact = { ...this.#history.record(last, Date.now(), heartbeat.usage), relay };
+    const http = socket === undefined ? { ...this.#stored?.http, contact } : undefined;
+    if (socket !== undefined) this.#amendContact(socket, () => contact);
     if (!wasAlive || http !== this.#stored?.http) this.#save({ format: FORMAT, cluster, node, presence, http });
     if (!wasAlive) this.#watch();
     this.#reads.answer(heartbeat.chunks);
     const waiting = uncollected(http?.mailbox, heartbeat);
-    if (!needsCoordinator(presence, heartbeat, waiting)) return waiting;
-    const { holding, machine, containers } = heartbeat;
-    return this.#report({ holding, machine, containers, resend: http !== undefined || !presence.told });
+    if (report === undefined && !needsCoordinator(presence, heartbeat, waiting)) return waiting;
+    const { holding, machine, containers, starved } = heartbeat;
+    const resend = http !== undefined || !presence.told;
+    const wanted = await this.#report({ holding, machine, containers, starved, forecast: report, resend });
+    if (report !== undefined && !isRefusal(wanted) && this.#presence.epoch === presence.epoch)
+      this.#amendContact(socket, (now) => ({ ...now, relay: { ...now.relay, acknowledged: gistOf(report) } }));
+    return wanted;
   }
 
   async #report(news: Omit<Report, keyof Liveness>): Promise<WantedSet | Refusal | undefined> {
@@ -197,7 +202,7 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
       return reply;
     }
     if (this.#presence.epoch === epoch && !this.#presence.told) this.#setPresence({ ...this.#presence, told: true });
-    if (reply !== undefined) this.#adoptPolicy(reply.unreachableAfterMs);
+    if (reply !== undefined) this.#adoptPolicy(reply);
     return reply?.wanted;
   }
 
@@ -217,19 +222,24 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     void this.ctx.storage.setAlarm(Math.max(this.#presence.alive ? this.#silentAt : 0, Date.now() + 1));
   }
 
-  /** The agent was keeping the old rhythm, so its time under the new one starts now. */
-  #adoptPolicy(unreachableAfterMs: number): void {
-    if (this.#stored === undefined || unreachableAfterMs === this.#presence.unreachableAfterMs) return;
-    const restart = (contact: Contact): Contact => nextContact(contact, Date.now(), undefined);
-    const { http } = this.#stored;
-    const attachment: Attachment | undefined = this.#socket?.deserializeAttachment();
-    if (attachment) this.#socket?.serializeAttachment({ ...attachment, contact: restart(attachment.contact) });
-    this.#save({
-      ...this.#stored,
-      presence: { ...this.#presence, unreachableAfterMs },
-      http: http && { ...http, contact: restart(http.contact) },
-    });
+  #adoptPolicy({ unreachableAfterMs, deadBand }: Delivery): void {
+    const presence = withPolicy(this.#presence, { unreachableAfterMs, deadBand });
+    if (this.#stored === undefined || presence === this.#presence) return;
+    const isNewRhythm = unreachableAfterMs !== this.#presence.unreachableAfterMs;
+    this.#setPresence(presence);
+    if (!isNewRhythm) return;
+    // The agent was keeping the old one, so its time under the new one starts now.
+    this.#amendContact(this.#socket, (contact) => ({ ...contact, heardAt: Date.now() }));
     this.#watch();
+  }
+
+  /** That of the socket, or without one, that of an agent that polls. */
+  #amendContact(socket: WebSocket | undefined, amend: (contact: Contact) => Contact): void {
+    const attachment = attachmentOf(socket);
+    const http = this.#stored?.http;
+    if (socket && attachment) attach(socket, { ...attachment, contact: amend(attachment.contact) });
+    else if (!socket && this.#stored && http)
+      this.#save({ ...this.#stored, http: { ...http, contact: amend(http.contact) } });
   }
 
   /** Puts the set in the mailbox of an agent that polls, unless a newer one is there. */
@@ -255,15 +265,11 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   }
 
   #send(socket: WebSocket, fields: Omit<Orders, "v" | "now" | "heartbeatMs">): void {
-    if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(this.#orders(fields)));
+    sendOrders(socket, this.#orders(fields));
   }
 
   #hangUp(code: number, reason: string): void {
-    for (const socket of this.ctx.getWebSockets()) {
-      if (socket.deserializeAttachment() === null) continue;
-      socket.serializeAttachment(null);
-      socket.close(code, reason);
-    }
+    for (const contact of closeSockets(this.ctx, code, reason)) this.#history.flush(contact);
     this.#reads.abandon();
   }
 }
