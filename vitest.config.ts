@@ -9,7 +9,7 @@ export default defineConfig({
     // Several tests plant failures, whose logs would bury the results.
     silent: "passed-only",
     projects: [
-      { test: { name: "unit", include: ["test/{protocol,core}/**/*.test.ts"], testTimeout: 60_000 } },
+      { test: { name: "unit", include: ["test/{protocol,core,simulator}/**/*.test.ts"], testTimeout: 60_000 } },
       {
         // The objects and the API, inside workerd.
         plugins: [

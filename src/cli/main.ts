@@ -9,6 +9,7 @@ import { addLoginCommands } from "./commands/login.ts";
 import { addLogsCommand } from "./commands/logs.ts";
 import { addNodeCommands } from "./commands/nodes.ts";
 import { addQueueCommands } from "./commands/queues.ts";
+import { addSimulateCommand } from "./commands/simulate.ts";
 import { addTokenCommands } from "./commands/tokens.ts";
 import { addWorkCommands } from "./commands/work.ts";
 import { reportFailure } from "./failure.ts";
@@ -33,6 +34,7 @@ addNodeCommands(program);
 addQueueCommands(program);
 addConfigCommands(program);
 addTokenCommands(program);
+addSimulateCommand(program);
 acceptJson(program);
 
 watchPipes();

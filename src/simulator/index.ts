@@ -1,0 +1,5 @@
+/** Replays traces through the real scheduler. `engine/` is the simulated cluster; each kind of trace has a folder. */
+export { renderPage } from "./report/page.ts";
+export { replayUsage } from "./usage/replay.ts";
+export { reportOn } from "./usage/report.ts";
+export { readTrace } from "./usage/trace.ts";
