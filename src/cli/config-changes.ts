@@ -34,7 +34,7 @@ function* compare(path: string[], before: Side, after: Side): Generator<ConfigCh
   if (before.read === after.read) return;
   const at = path.join(".");
   if (typeof (before.read ?? after.read) !== "object") {
-    const [from, to] = [before.written, after.written];
+    const [from, to] = [before.written ?? undefined, after.written ?? undefined];
     if ((from ?? to) !== undefined) yield { path: at, change: "changed", from, to };
     return;
   }

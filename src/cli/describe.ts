@@ -1,7 +1,9 @@
 /** The API's objects in words. */
-import type { App, Container, Event, Outcome, Resources } from "../client/index.ts";
+import type { App, Container, Event, Outcome, Resources, Update } from "../client/index.ts";
 import { dimensionsOf, formatDimension } from "../protocol/dimensions.ts";
+import { isNothing } from "../protocol/resources.ts";
 import { formatCpu, formatDuration, formatMemory, formatResources } from "../protocol/units.ts";
+import { historyFields } from "./sparkline.ts";
 import { ago, fields, table } from "./terminal.ts";
 
 export function describeOutcome({ reason, message }: Outcome): string {
@@ -19,6 +21,32 @@ export function describeBounds(bounds: Partial<Resources>): string | undefined {
   );
   return parts.join(", ") || undefined;
 }
+
+export function describeIfAny(resources: Resources): string | undefined {
+  return isNothing(resources) ? undefined : formatResources(resources);
+}
+
+/** Such as `guaranteed, with 2 CPU, 4Gi`. */
+export function describeTerms({ execution, resources }: Pick<Update, "execution" | "resources">): string {
+  return `${execution}, with ${formatResources(resources)}`;
+}
+
+/** Nothing if none is pending. */
+export function describeUpdates({ pendingUpdate, nextUpdate }: Container): string | undefined {
+  const updates = [pendingUpdate, nextUpdate].filter((update) => update !== undefined);
+  const parts = updates.map((update) => {
+    if (update.state === "sent") return `becoming ${describeTerms(update)}`;
+    const limit = update.expiresAt === undefined ? "" : ` up to ${timeLeft(update.expiresAt)}`;
+    return `waiting${limit} to become ${describeTerms(update)}`;
+  });
+  return parts.join("; ") || undefined;
+}
+
+function timeLeft(untilAt: number): string {
+  return formatDuration(Math.max(untilAt - Date.now(), 0));
+}
+
+export const ACTIONS_DONE = { stop: "stopped", pause: "paused", demote: "demoted" } as const;
 
 /** Such as `c-7 (maps[3])`. */
 export function nameContainer({ id, ask, index }: Container): string {
@@ -40,9 +68,9 @@ export function describeEvent(event: Event): string {
     case "container.finished":
       return `${nameContainer(event.container)} ${event.container.outcome && describeOutcome(event.container.outcome)}`;
     case "container.preempting":
-      return `${nameContainer(event.container)} is to be ${event.reason} within ${formatDuration(event.deadlineAt - event.at)}`;
+      return `${nameContainer(event.container)} is to be ${ACTIONS_DONE[event.action]} within ${formatDuration(event.deadlineAt - event.at)}: ${event.reason}`;
     case "container.updated":
-      return `${nameContainer(event.container)} is ${event.container.execution}, with ${formatResources(event.container.resources)}`;
+      return `${nameContainer(event.container)} is ${describeTerms(event.container)} (${event.cause})`;
     case "update.denied":
       return `${nameContainer(event.container)} ${event.code}: ${event.message}`;
     case "update.cancelled":
@@ -96,14 +124,16 @@ export function describeApp(app: App): string[] {
     SUCCEEDED: (ask) => ask.succeeded,
     FAILED: (ask) => ask.failed,
     EACH: (ask) => formatResources(ask.resources),
+    TYPE: (ask) => ask.execution ?? "guaranteed",
     COMMAND: (ask) => ask.command?.join(" "),
   });
   return app.asks.length === 0 ? summary : [...summary, "", ...asks];
 }
 
-function describeState({ state, deadlineAt }: Container): string {
+function describeState({ state, deadlineAt, replaces }: Container): string {
+  if (replaces !== undefined && state === "allocated") return `allocated, to replace ${replaces}`;
   if (deadlineAt === undefined) return state;
-  return `${state}, evicted within ${formatDuration(Math.max(deadlineAt - Date.now(), 0))}`;
+  return `${state}, evicted within ${timeLeft(deadlineAt)}`;
 }
 
 export function containerTable(containers: Container[]): string[] {
@@ -113,6 +143,9 @@ export function containerTable(containers: Container[]): string[] {
     INDEX: (container) => container.index,
     NODE: (container) => container.node,
     STATE: describeState,
+    TYPE: (container) => container.execution,
+    SIZE: (container) => formatResources(container.resources),
+    ...(containers.some(({ pendingUpdate }) => pendingUpdate !== undefined) && { UPDATE: describeUpdates }),
     OUTCOME: ({ outcome }) => outcome && describeOutcome(outcome),
   });
 }
@@ -130,8 +163,12 @@ export function describeContainer(container: Container): string[] {
       .join(" "),
     State: describeState(container),
     Outcome: outcome && describeOutcome(outcome),
+    Type: container.execution,
     Resources: formatResources(container.resources),
+    Version: container.version || undefined,
+    Update: describeUpdates(container),
     Usage: describeUsage(container.usage),
+    ...historyFields(container.history),
     "Peak memory": outcome?.peakMemoryMiB === undefined ? undefined : formatMemory(outcome.peakMemoryMiB),
     Started: ago(container.startedAt),
     Finished: ago(container.finishedAt),

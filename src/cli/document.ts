@@ -57,8 +57,10 @@ export class UserDocument {
 
   check<T>(schema: z.ZodType<T>): T {
     const result = validate(schema, this.value);
-    if (isRefusal(result)) throw this.#at(this.#offset(result.path), result.detail);
-    return result as T;
+    if (!isRefusal(result)) return result as T;
+    if (valueAt(this.value, result.path) === null && result.detail.endsWith("received null"))
+      throw this.fault(result.path, "has no value: give one, or leave it out");
+    throw this.#at(this.#offset(result.path), result.detail);
   }
 
   fault(path: Path, message: string): Error {

@@ -1,7 +1,8 @@
 /** What a command acts on: an application's id, a container's, or `last`. */
-import type { Heddle } from "../client/index.ts";
+import { type Container, type Heddle, MASTER_ASK } from "../client/index.ts";
 import { appSerial, containerSerial } from "../protocol/ids.ts";
 import { findCredentials } from "./connect.ts";
+import { describeOutcome, nameContainer } from "./describe.ts";
 import { load, save } from "./saved.ts";
 
 export function isContainerId(typed: string): boolean {
@@ -22,6 +23,39 @@ export async function findApp(heddle: Heddle, typed: string): Promise<string> {
   throw new Error(
     `${JSON.stringify(typed)} is not an id. Give one such as app-1, or "last"; \`heddle ls\` lists them.`,
   );
+}
+
+/** Picks among an application's containers. */
+export interface ContainerChoice {
+  ask?: string;
+  index?: number;
+}
+
+/** One live container that an application asked for. Where several would do, it does not guess. */
+export async function findContainer(
+  heddle: Heddle,
+  typed: string,
+  { ask, index }: ContainerChoice,
+): Promise<Container> {
+  if (isContainerId(typed)) {
+    if ((ask ?? index) !== undefined) throw new Error("--index and --ask go with an application, not a container.");
+    const container = await heddle.getContainer(tidy(typed));
+    const { id, outcome } = container;
+    if (outcome !== undefined) throw new Error(`${id} has already finished: ${describeOutcome(outcome)}`);
+    if (container.ask === MASTER_ASK) throw new Error(`${id} runs a managed master, which cannot be changed.`);
+    return container;
+  }
+  const app = await findApp(heddle, typed);
+  const found: Container[] = [];
+  for await (const container of heddle.containers({ app, ask, index, state: "live", limit: 10 })) {
+    if (container.ask === MASTER_ASK || container.state === "stopping") continue;
+    if (found.push(container) === 1) continue;
+    const examples = found.map(nameContainer).join(" and ");
+    throw new Error(`${app} has several live containers, such as ${examples}. Give an id, --index or --ask.`);
+  }
+  if (found[0] !== undefined) return found[0];
+  const which = `${ask === undefined ? "" : ` of ask ${ask}`}${index === undefined ? "" : ` with index ${index}`}`;
+  throw new Error(`${app} has no live container${which}. See \`heddle status ${app}\`.`);
 }
 
 /** A shared cluster's newest application may be a colleague's, which `cancel last` must never touch. */

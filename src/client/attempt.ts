@@ -3,14 +3,16 @@
  * The other keeps a poll open, which brings events and is the heartbeat.
  */
 import { MASTER_ASK } from "../protocol/ids.ts";
-import type { AllocateReply, AllocateRequest } from "../protocol/schemas/apps.ts";
+import type { AllocateReply, AllocateRequest, App } from "../protocol/schemas/apps.ts";
+import type { Container } from "../protocol/schemas/containers.ts";
 import type { Event } from "../protocol/schemas/events.ts";
 import { ChangeQueue } from "./changes.ts";
 import { type Connection, POLL_MS } from "./connection.ts";
-import { isRefused } from "./errors.ts";
+import { isRefused, UpdateError } from "./errors.ts";
 import { EventReader, type Reading } from "./event-reader.ts";
 import { Inbox } from "./inbox.ts";
 import { isAboutContainer } from "./sightings.ts";
+import { AwaitedUpdates, type NamedUpdate } from "./updates.ts";
 
 export class Attempt {
   headroom: AllocateReply["headroom"] | undefined;
@@ -19,6 +21,7 @@ export class Attempt {
   readonly #reader: EventReader;
   readonly #inbox: Inbox;
   readonly #changes = new ChangeQueue();
+  readonly #awaited = new AwaitedUpdates();
   readonly #stop = new AbortController();
   #failure: unknown;
   #progress = Promise.withResolvers<void>();
@@ -44,6 +47,16 @@ export class Attempt {
   change(edit: (changes: ChangeQueue) => void): void {
     edit(this.#changes);
     this.#notify();
+  }
+
+  update(update: NamedUpdate): Promise<Container> {
+    this.change((changes) => changes.update(update));
+    return this.#unlessStopped(this.#awaited.expect(update));
+  }
+
+  cancelUpdate(container: string): Promise<Container> {
+    this.change((changes) => changes.cancelUpdate(container));
+    return this.#unlessStopped(this.#awaited.expectCancellation(container));
   }
 
   /** Asking for the next event is what says that the one before has been handled. */
@@ -74,7 +87,18 @@ export class Attempt {
     if (this.isStopped) return;
     this.#failure = failure;
     this.#stop.abort();
+    this.#abandonUpdates();
     this.#notify();
+  }
+
+  #unlessStopped(answer: Promise<Container>): Promise<Container> {
+    if (this.isStopped) this.#abandonUpdates();
+    return answer;
+  }
+
+  #abandonUpdates(): void {
+    const message = `the master of ${this.#app} stopped before it had the answer`;
+    this.#awaited.abandonAll(this.#failure ?? new UpdateError("abandoned", message));
   }
 
   get #isIdle(): boolean {
@@ -94,8 +118,17 @@ export class Attempt {
       const changes = this.#changes.take();
       // An event is acknowledged no sooner than the changes that it led to are made, so a crash loses neither.
       const after = this.#changes.length === 0 ? this.#inbox.handled : this.#acknowledged;
-      await this.#allocate(changes === undefined ? { after } : { seq: ++this.#sentSeq, after, ...changes });
+      const body = changes === undefined ? { after } : { seq: ++this.#sentSeq, after, ...changes };
+      if (changes?.cancelUpdate?.length) await this.#dateCancellations(changes.cancelUpdate);
+      await this.#allocate(body);
     }
+  }
+
+  /** The reader may be behind, so its cursor would let an earlier attempt's answer pass for the new one. */
+  async #dateCancellations(containers: string[]): Promise<void> {
+    const { signal } = this.#stop;
+    const { cursor } = await this.#connection.json<App>({ method: "GET", path: ["apps", this.#app], signal });
+    for (const container of containers) this.#awaited.dateCancellation(container, cursor);
   }
 
   async #keepPolling(): Promise<void> {
@@ -141,6 +174,11 @@ export class Attempt {
   }
 
   #receive(reply: Reading): void {
+    this.#awaited.hear(reply.events);
+    if (reply.listing !== undefined)
+      this.#awaited
+        .recover(this.#connection, this.#app, this.flush(), this.#stop.signal)
+        .catch((error) => this.stop(error));
     const events = this.#reader
       .accept(reply)
       .filter((event) => !(isAboutContainer(event) && event.container.ask === MASTER_ASK));

@@ -1,14 +1,19 @@
 import { LIMITS } from "../protocol/limits.ts";
 import type { AllocateRequest } from "../protocol/schemas/apps.ts";
 import type { AskRequest, Launch } from "../protocol/schemas/asks.ts";
+import type { UpdateRequest } from "../protocol/schemas/updates.ts";
 
-type Changes = Pick<AllocateRequest, "asks" | "start" | "release">;
+type Changes = Pick<AllocateRequest, "asks" | "start" | "update" | "cancelUpdate" | "release">;
 
 interface Batch {
   /** By name, because one call may name an ask only once. */
   asks: Map<string, AskRequest>;
   start: NonNullable<Changes["start"]>;
+  update: UpdateRequest[];
+  cancelUpdate: string[];
   release: string[];
+  /** The last thing done to each container. In one call, the server cancels, then updates, then releases. */
+  latest: Map<string, "cancelUpdate" | "update" | "release">;
   bytes: number;
 }
 
@@ -37,20 +42,37 @@ export class ChangeQueue {
     this.#batchFor(bytes).start.push(start);
   }
 
+  update(request: UpdateRequest): void {
+    const [update, bytes] = snapshot(request);
+    const batch = this.#batchFor(bytes, this.#batches.at(-1)?.latest.get(update.container) === "release");
+    batch.update.push(update);
+    batch.latest.set(update.container, "update");
+  }
+
+  cancelUpdate(container: string): void {
+    const batch = this.#batchFor(snapshot(container)[1], this.#batches.at(-1)?.latest.has(container));
+    batch.cancelUpdate.push(container);
+    batch.latest.set(container, "cancelUpdate");
+  }
+
   release(container: string): void {
-    this.#batchFor(snapshot(container)[1]).release.push(container);
+    const batch = this.#batchFor(snapshot(container)[1]);
+    batch.release.push(container);
+    batch.latest.set(container, "release");
   }
 
   /** Removes the oldest call's worth. */
   take(): Changes | undefined {
     const batch = this.#batches.shift();
-    return batch && { asks: [...batch.asks.values()], start: batch.start, release: batch.release };
+    if (batch === undefined) return undefined;
+    const { asks, start, update, cancelUpdate, release } = batch;
+    return { asks: [...asks.values()], start, update, cancelUpdate, release };
   }
 
   #batchFor(bytes: number, apart = false): Batch {
     let batch = this.#batches.at(-1);
     if (batch === undefined || apart || batch.bytes + bytes > BATCH_BYTES) {
-      batch = { asks: new Map(), start: [], release: [], bytes: 0 };
+      batch = { asks: new Map(), start: [], update: [], cancelUpdate: [], release: [], latest: new Map(), bytes: 0 };
       this.#batches.push(batch);
     }
     batch.bytes += bytes;

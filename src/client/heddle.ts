@@ -21,8 +21,11 @@ import { type Call, Connection, type ConnectionOptions, POLL_MS } from "./connec
 import { EventReader } from "./event-reader.ts";
 import { type LogOptions, readLogs, readLogText } from "./logs.ts";
 import { Master } from "./master.ts";
+import { Operator, type UpdateOptions } from "./operator.ts";
 import { items } from "./pages.ts";
 import type { HttpReply } from "./transport.ts";
+import { Updater } from "./updater.ts";
+import { type Change, named, optionalToAwait } from "./updates.ts";
 
 export interface VersionedConfig {
   config: ConfigDocument;
@@ -46,11 +49,14 @@ export interface EventOptions {
  * const { id } = await heddle.submitApp({ name: "hello", asks: [{ name: "main", launch: { command: ["date"] } }] });
  * const { state } = await heddle.wait(id);
  */
-export class Heddle {
+export class Heddle extends Updater {
   readonly #connection: Connection;
+  readonly #operator: Operator;
 
   constructor(options: ConnectionOptions) {
+    super();
     this.#connection = new Connection(options);
+    this.#operator = new Operator(this.#connection);
   }
 
   getCluster(): Promise<ClusterTotals> {
@@ -204,6 +210,15 @@ export class Heddle {
 
   getContainer(id: string): Promise<Container> {
     return this.#get(["containers", id]);
+  }
+
+  /** Calls that overlap may reach the server in any order. */
+  update(container: string, change: Change, options: UpdateOptions = {}): Promise<Container> {
+    return optionalToAwait(this.#operator.update(named(container, change), options));
+  }
+
+  cancelUpdate(container: string): Promise<Container> {
+    return optionalToAwait(this.#operator.cancel(container));
   }
 
   /**

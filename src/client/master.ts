@@ -10,6 +10,8 @@ import { Connection, type ConnectionOptions } from "./connection.ts";
 import { type LogOptions, readLogs, readLogText } from "./logs.ts";
 import { items } from "./pages.ts";
 import { isAboutContainer } from "./sightings.ts";
+import { Updater } from "./updater.ts";
+import { type Change, named } from "./updates.ts";
 
 /**
  * One attempt at running an application. `ask`, `start` and `release` return at once: those of one tick travel in one
@@ -23,7 +25,7 @@ import { isAboutContainer } from "./sightings.ts";
  *   if (event.type === "container.finished" && --left === 0) await master.finish("succeeded");
  * }
  */
-export class Master {
+export class Master extends Updater {
   /** The application's id. */
   readonly app: string;
   /** 1 for the application's first master, 2 for the next. */
@@ -51,6 +53,7 @@ export class Master {
 
   /** Use `Master.fromEnvironment` or `Heddle.register`. */
   constructor(connection: Connection, app: string, { attempt, token, cursor, containers, asks }: Registration) {
+    super();
     this.app = app;
     this.attempt = attempt;
     this.asks = asks;
@@ -90,6 +93,15 @@ export class Master {
   /** Gives a container back, stopping its process if it has one. */
   release(container: string): void {
     this.#change((changes) => changes.release(container));
+  }
+
+  /** It may be awaited inside the loop over `events`, which hands out its answer later all the same. */
+  update(container: string, change: Change): Promise<Container> {
+    return this.#traffic.update(named(container, change));
+  }
+
+  cancelUpdate(container: string): Promise<Container> {
+    return this.#traffic.cancelUpdate(container);
   }
 
   /** Resolves once the server has every change made so far. */

@@ -16,9 +16,11 @@ const STEPS = [
   ["container.finished", "finishedAt"],
 ] as const;
 
-interface Sighting {
+interface Sighting extends Partial<Pick<Container, "deadlineAt" | "version" | "execution">> {
   readonly step: number;
-  readonly deadlineAt?: number;
+  readonly isPaused?: boolean;
+  /** It comes from a listing, which may be ahead of the events. */
+  readonly isListed?: boolean;
 }
 
 const UNSEEN: Sighting = { step: -1 };
@@ -49,12 +51,9 @@ export class Sightings {
     const { type, container } = event;
     const known = this.#of(container);
     if (stepOf(container) < known.step) return false;
-    const isNotice = type === "container.preempting" || type === "container.spared";
-    // A listing stands in for steps and notices only.
-    if (!isNotice && !STEPS.some(([step]) => step === type)) return true;
-    if (stepOf(container) === known.step && (!isNotice || container.deadlineAt === known.deadlineAt)) return false;
+    if (stepOf(container) === known.step && isTold(type, known, container)) return false;
     if (type === "container.allocated") this.#seenFrom = Math.min(this.#seenFrom, containerSerial(container.id));
-    this.#note(container);
+    this.#note(container, false);
     return true;
   }
 
@@ -64,7 +63,7 @@ export class Sightings {
       (container) => !this.isOver(container) && stepOf(container) >= this.#of(container).step,
     );
     const events = behind.flatMap((container) => eventsSince(this.#of(container), container, cursor));
-    for (const container of behind) this.#note(container);
+    for (const container of behind) this.#note(container, true);
     this.#seenFrom = 0;
     for (const [serial, { step }] of this.#bySerial) if (step === OVER.step) this.#bySerial.delete(serial);
     return events.sort((a, b) => a.at - b.at);
@@ -75,12 +74,13 @@ export class Sightings {
     return this.#bySerial.get(serial) ?? (serial >= this.#seenFrom && serial <= this.#newest ? OVER : UNSEEN);
   }
 
-  #note(container: Container): void {
-    const serial = containerSerial(container.id);
+  #note(container: Container, isListed: boolean): void {
+    const { id, deadlineAt, version, execution, state } = container;
+    const serial = containerSerial(id);
     const step = stepOf(container);
     this.#newest = Math.max(this.#newest, serial);
     if (step === OVER.step && serial >= this.#seenFrom) this.#bySerial.delete(serial);
-    else this.#bySerial.set(serial, { step, deadlineAt: container.deadlineAt });
+    else this.#bySerial.set(serial, { step, deadlineAt, version, execution, isPaused: state === "paused", isListed });
   }
 }
 
@@ -93,13 +93,37 @@ function eventsSince(known: Sighting, container: Container, cursor: number): Eve
     const at = container[field];
     return at === undefined ? [] : [{ cursor, at, type, container }];
   });
-  const { deadlineAt, finishedAt, startedAt, allocatedAt, resources } = container;
-  if (finishedAt !== undefined || deadlineAt === known.deadlineAt) return events;
-  // A listing does not say when a notice came or went, only that it is so now.
-  const notice = { cursor, at: Math.max(Date.now(), startedAt ?? allocatedAt), container };
-  if (deadlineAt === undefined) return [...events, { ...notice, type: "container.spared" }];
-  return [
-    ...events,
-    { ...notice, type: "container.preempting", reason: "preempted", action: "stop", deadlineAt, shortfall: resources },
-  ];
+  if (container.finishedAt !== undefined) return events;
+  // A listing does not say when its terms changed, only that they are so now.
+  const at = Math.max(Date.now(), container.startedAt ?? container.allocatedAt);
+  return [...events, ...changesSince(known, { cursor, at, container })];
+}
+
+function changesSince(known: Sighting, stamp: Pick<ContainerEvent, "cursor" | "at" | "container">): Event[] {
+  const { state, version, resources, execution, deadlineAt } = stamp.container;
+  const events: Event[] = [];
+  const hasLostNotice = known.deadlineAt !== undefined && deadlineAt === undefined;
+  const wasDemoted = hasLostNotice && known.execution === "guaranteed" && execution === "opportunistic";
+  const wasPaused = state === "paused" && !known.isPaused;
+  if (known.isPaused && state === "running") events.push({ ...stamp, type: "container.resumed" });
+  if (version > (known.version ?? version)) {
+    const update = { id: 0, resources, execution };
+    events.push({ ...stamp, type: "container.updated", update, cause: wasDemoted ? "eviction" : "operator" });
+  }
+  if (wasPaused) events.push({ ...stamp, type: "container.paused" });
+  if (hasLostNotice && !wasDemoted && !wasPaused) events.push({ ...stamp, type: "container.spared" });
+  if (deadlineAt !== undefined && deadlineAt !== known.deadlineAt) {
+    const notice = { reason: "preempted", action: "stop", deadlineAt, shortfall: resources } as const;
+    events.push({ ...stamp, type: "container.preempting", ...notice });
+  }
+  return events;
+}
+
+/** For an event at the known step. An update's own event always passes, as only it has the `ref` and the cause. */
+function isTold(type: Event["type"], known: Sighting, { deadlineAt, state }: Container): boolean {
+  if (type === "container.preempting" || type === "container.spared")
+    return known.isListed === true && deadlineAt === known.deadlineAt;
+  if (type === "container.paused" || type === "container.resumed")
+    return known.isListed === true && (state === "paused") === known.isPaused;
+  return STEPS.some(([step]) => step === type);
 }

@@ -2,16 +2,17 @@ import type { Command } from "commander";
 import type { Node } from "../../client/index.ts";
 import { formatCpu, formatMemory, formatResources } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
-import { describeUsage } from "../describe.ts";
+import { describeIfAny, describeUsage } from "../describe.ts";
 import { choice } from "../flags.ts";
 import { firstOf } from "../listing.ts";
+import { historyFields } from "../sparkline.ts";
 import { ago, type Format, fields, show, table } from "../terminal.ts";
 
 export function addNodeCommands(program: Command): void {
   const node = program.command("node").description("list, inspect and remove machines");
   node
     .command("ls")
-    .description("list nodes, with what is granted of their capacity")
+    .description("list nodes, with what is guaranteed of their capacity and what they lend")
     .addOption(choice("--state <state>", "only those in this state", ["ready", "unreachable", "lost"]))
     .action(async (flags: Format & { state?: Node["state"] }) => {
       const { shown: nodes } = await firstOf(connect().nodes({ state: flags.state }));
@@ -42,6 +43,9 @@ function nodeTable(nodes: Node[]): string[] {
     CPU: ({ guaranteed, capacity }) => `${formatCpu(guaranteed.cpuMillis)}/${formatCpu(capacity.cpuMillis)}`,
     MEMORY: ({ guaranteed, capacity }) => `${formatMemory(guaranteed.memoryMiB)}/${formatMemory(capacity.memoryMiB)}`,
     GPUS: ({ guaranteed, capacity }) => `${guaranteed.gpus}/${capacity.gpus}`,
+    OPPORTUNISTIC: (node) => describeIfAny(node.opportunistic),
+    PREDICTED: (node) => describeUsage(node.predicted),
+    LENDABLE: (node) => describeIfAny(node.lendable),
     CONTAINERS: (node) => node.containers,
     ADDRESS: (node) => node.address,
   });
@@ -57,8 +61,12 @@ function describeNode(node: Node): string[] {
       .map((label) => label.join("="))
       .join(" "),
     Capacity: formatResources(node.capacity),
-    Granted: formatResources(node.guaranteed),
+    Guaranteed: describeIfAny(node.guaranteed) ?? "none",
+    Opportunistic: describeIfAny(node.opportunistic) ?? "none",
     Usage: describeUsage(node.usage),
+    Predicted: describeUsage(node.predicted) ?? "unknown, so it lends only what nobody holds",
+    Lendable: describeIfAny(node.lendable) ?? "none",
+    ...historyFields(node.history),
     Containers: node.containers,
     Enrolled: ago(node.enrolledAt),
     Heard: ago(node.heardAt),

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Queue } from "../../client/index.ts";
 import { formatResources } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
-import { describeBounds } from "../describe.ts";
+import { describeBounds, describeIfAny } from "../describe.ts";
 import { type Format, show, table } from "../terminal.ts";
 
 export function addQueueCommands(program: Command): void {
@@ -23,7 +23,8 @@ function queueTable(queues: Queue[]): string[] {
     WEIGHT: ({ weight }) => weight,
     MIN: ({ min }) => describeBounds(min),
     MAX: ({ max }) => describeBounds(max),
-    USE: ({ containers, guaranteed }) => (containers === 0 ? undefined : formatResources(guaranteed)),
+    USE: ({ guaranteed }) => describeIfAny(guaranteed),
+    OPPORTUNISTIC: ({ opportunistic }) => describeIfAny(opportunistic),
     DEMAND: ({ waiting, demand }) => (waiting === 0 ? undefined : formatResources(demand)),
     SHARE: ({ share }) => percent(share),
     "FAIR SHARE": ({ fairShare }) => percent(fairShare),

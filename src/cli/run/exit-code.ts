@@ -5,7 +5,9 @@ import { signalCode } from "../signals.ts";
 export class Failures {
   readonly #byIndex = new Map<number, Outcome>();
 
-  record({ index, outcome }: Container): void {
+  record({ index, outcome, replaces }: Container): void {
+    // A replacement that never took over says nothing of its index.
+    if (replaces !== undefined) return;
     // An index that the cluster stopped has not failed: it is waiting to run again.
     if (outcome === undefined || succeeded(outcome) || isBlameless(outcome)) this.#byIndex.delete(index);
     else this.#byIndex.set(index, outcome);

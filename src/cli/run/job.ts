@@ -12,7 +12,7 @@ import { addPlacementFlags, type PlacementFlags, placementOf } from "./placement
 export interface JobFlags
   extends ResourceFlags,
     PlacementFlags,
-    Pick<AskRequest, "count" | "maxRunning" | "retries" | "restart"> {
+    Pick<AskRequest, "count" | "maxRunning" | "retries" | "restart" | "execution" | "promote" | "onPreempt"> {
   name?: string;
   tenant?: string;
   queue?: string;
@@ -33,6 +33,15 @@ export function addJobFlags(command: Command): Command {
     .option("--retries <n>", "run a copy that fails again, up to this often", wholeNumber())
     .addOption(choice("--on-failure <action>", "what one failed copy does to the rest", ["continue", "stop"]))
     .addOption(choice("--restart <when>", "`always` keeps a service up", ["never", "always"]))
+    .addOption(
+      choice("--execution <type>", "`any` borrows room if it must (default: guaranteed)", [
+        "guaranteed",
+        "opportunistic",
+        "any",
+      ]),
+    )
+    .addOption(choice("--promote <how>", "when borrowed room can be guaranteed", ["in-place", "relocate", "never"]))
+    .addOption(choice("--on-preempt <action>", "how it makes way (default: stop)", ["stop", "pause", "demote"]))
     .option("--stop-grace <duration>", "time between SIGTERM and SIGKILL (default: 10s)", amount(parseDuration))
     .option("--port <name>", "a free port, passed as HEDDLE_PORT_<NAME>; repeatable", names)
     .option("--env <name[=value]>", "set a variable, or pass on yours; repeatable", variables)
@@ -53,7 +62,9 @@ function variables(text: string, earlier?: Record<string, string>): Record<strin
 }
 
 export function jobOf(command: string[], flags: JobFlags): Submission {
-  const { count, maxRunning, retries, restart, tenant, queue, priority, onFailure, env, cwd } = flags;
+  const { count, maxRunning, retries, restart, execution, promote, onPreempt } = flags;
+  const terms = { count, maxRunning, retries, restart, execution, promote, onPreempt };
+  const { tenant, queue, priority, onFailure, env, cwd } = flags;
   const launch = { command, env, cwd, files: flags.file && readFiles(flags.file), stopGraceMs: flags.stopGrace };
   const resources = resourcesOf(flags);
   const placement = placementOf(flags);
@@ -63,7 +74,7 @@ export function jobOf(command: string[], flags: JobFlags): Submission {
     queue,
     priority,
     onFailure,
-    asks: [{ name: "main", count, maxRunning, retries, restart, resources, placement, ports: flags.port, launch }],
+    asks: [{ name: "main", ...terms, resources, placement, ports: flags.port, launch }],
   };
 }
 
@@ -100,7 +111,10 @@ export function makeLocal({ asks = [], master }: Submission): void {
   for (const { launch } of master === undefined ? asks : [...asks, master]) {
     if (launch === undefined) continue;
     if (process.env.PATH !== undefined) launch.env = { PATH: process.env.PATH, ...launch.env };
-    // Work that brings files starts beside them, as it would on any other cluster.
-    if (launch.cwd !== undefined || launch.files === undefined) launch.cwd = resolve(launch.cwd ?? ".");
+    if (launch.cwd !== undefined) launch.cwd = resolve(launch.cwd);
+    // Only preferred, since another machine may have joined that lacks the folder. Work that brings files starts beside
+    // them, as it would on any other cluster.
+    else if (launch.preferCwd !== undefined || launch.files === undefined)
+      launch.preferCwd = resolve(launch.preferCwd ?? ".");
   }
 }

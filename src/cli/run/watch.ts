@@ -1,11 +1,10 @@
 /** `heddle run` once its job is submitted: output, progress, cancelling and the exit code. */
-import { type App, type Event, type Heddle, isBlameless, isRefused, succeeded } from "../../client/index.ts";
-import { formatDuration } from "../../protocol/units.ts";
-import { describeEnd, describeOutcome, nameContainer } from "../describe.ts";
+import { type App, type Heddle, isRefused } from "../../client/index.ts";
 import { signalCode } from "../signals.ts";
 import { CLOSED_PIPE_CODE, type Format, jsonLine, note, onClosedOutput, write } from "../terminal.ts";
 import { Failures } from "./exit-code.ts";
 import { OutputCopier } from "./output.ts";
+import { progress } from "./progress.ts";
 import { outputMode } from "./sink.ts";
 import { WaitReporter } from "./waiting.ts";
 
@@ -33,25 +32,6 @@ export async function watchJob(heddle: Heddle, app: App, format: Format, stop: P
   if (cancelled.code !== undefined || code !== 0 || output.isWhole) return cancelled.code ?? code;
   note(`heddle: ${app.id} succeeded, but the output here is incomplete.`);
   return 1;
-}
-
-/** Only what is out of the ordinary, so that a job that goes well prints nothing but its own output. */
-function progress(app: App, event: Event): string | undefined {
-  if (event.type === "node.changed") return `Node ${event.node} is ${event.state}.`;
-  if (event.type === "app.finished") {
-    const isAlreadySaid = event.state === "failed" && app.asks[0]?.count === 1;
-    return event.state === "succeeded" || isAlreadySaid ? undefined : describeEnd({ ...event, id: app.id });
-  }
-  if (event.type === "container.preempting") {
-    const left = formatDuration(Math.max(event.deadlineAt - event.at, 0));
-    return `${nameContainer(event.container)} is being ${event.reason}: it will be stopped within ${left}, unless it is spared.`;
-  }
-  if (event.type === "container.spared") return `${nameContainer(event.container)} is spared, and runs on.`;
-  if (event.type !== "container.finished") return undefined;
-  const { outcome } = event.container;
-  if (outcome === undefined || succeeded(outcome) || outcome.reason === "cancelled") return undefined;
-  const sequel = isBlameless(outcome) ? ". It is requeued, and spends no retry." : "";
-  return `${nameContainer(event.container)}: ${describeOutcome(outcome)}${sequel}`;
 }
 
 /** Cancels at Ctrl-C, or when nobody reads the output any more. `code` is then what to exit with. */

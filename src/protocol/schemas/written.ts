@@ -23,10 +23,10 @@ export function duration(leastMs = 100): z.ZodType<number, Written> {
 
 /** A plain number, which may have been quoted. */
 export function numeric(schema: z.ZodNumber): z.ZodType<number, Written> {
-  return z.preprocess(
-    (value: Written) => (typeof value === "string" && /^\s*\d*\.?\d+\s*$/.test(value) ? Number(value) : value),
-    schema,
-  );
+  return z.preprocess((value: Written, context) => {
+    if (value === null) context.addIssue({ code: "custom", message: "has no value: give a number, or leave it out" });
+    return typeof value === "string" && /^\s*\d*\.?\d+\s*$/.test(value) ? Number(value) : value;
+  }, schema);
 }
 
 /** One of some words, in any letter case. */
@@ -37,7 +37,16 @@ export function word<const Words extends readonly string[]>(words: Words): z.Zod
   );
 }
 
-/** In YAML, a key with nothing after it is null, and it means the same as an empty section. */
+/** In YAML, a key with nothing after it is null, which means an empty section, and for a field in it the default. */
 export function section<T extends z.ZodType>(schema: T): z.ZodPrefault<z.ZodType<z.output<T>, z.input<T> | null>> {
-  return z.preprocess((value: z.input<T> | null) => value ?? {}, schema).prefault(null);
+  const object = schema instanceof z.ZodPipe ? schema.in : schema;
+  const fields = object instanceof z.ZodObject ? Object.keys(object.shape) : [];
+  return z.preprocess((value: z.input<T> | null) => withoutEmpty(value ?? {}, fields), schema).prefault(null);
+}
+
+/** Only known fields are left out, so that a misspelt one is still refused. */
+function withoutEmpty(value: unknown, fields: string[]): unknown {
+  const empty = fields.filter((field) => Reflect.get(Object(value), field) === null);
+  if (empty.length === 0) return value;
+  return Object.fromEntries(Object.entries(Object(value)).filter(([key]) => !empty.includes(key)));
 }
