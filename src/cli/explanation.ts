@@ -7,11 +7,14 @@ import { counted, fields, table } from "./terminal.ts";
 /** In the order in which the server applies them. */
 const FILTERS: Record<Filter, string> = {
   "not-ready": "the node is not ready",
+  draining: "it is being drained",
   tenant: "it serves other tenants",
   labels: "it lacks a label that is asked for",
   nodes: "it is not one of the named nodes",
   avoidNodes: "it is to be avoided",
   "too-small": "it is too small even when empty",
+  lease: "it may not last as long as the lease",
+  services: "it has as many `forever` leases as a node may",
   spread: "the ask has its most there, or it lacks the label",
   same: "it has another value of the label, or none",
   near: "the other ask has no container there",

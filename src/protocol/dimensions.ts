@@ -74,3 +74,11 @@ export function shortfallOf(need: Resources, room: (dimension: Dimension) => num
 export function overlay(base: readonly Dimension[], over: readonly Dimension[]): Dimension[] {
   return [...new Map([...base, ...over].map((dimension) => [dimension.name, dimension])).values()];
 }
+
+/** How many times `need` fits in `room`. Infinity if it needs nothing. */
+export function timesItFits(need: Resources, room: Resources): number {
+  let times = Infinity;
+  for (const { of, amount } of dimensionsOf(need))
+    if (amount > 0) times = Math.min(times, Math.floor(of(room) / amount));
+  return Math.max(times, 0);
+}

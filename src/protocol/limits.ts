@@ -17,6 +17,7 @@ export const LIMITS = {
   waitingUpdates: 10_000,
   tokens: 10_000,
   containersPerAsk: 1_000_000,
+  containersPerGang: 5_000,
   launchBytes: 256 * KiB,
   requestBytes: 1024 * KiB,
   pollsPerApp: 100,

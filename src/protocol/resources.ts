@@ -76,3 +76,8 @@ export function larger(a: Resources, b: Resources): Resources {
 export function isNothing({ cpuMillis, memoryMiB, gpus, extra }: Resources): boolean {
   return cpuMillis === 0 && memoryMiB === 0 && gpus === 0 && extra === undefined;
 }
+
+/** The smaller of the two in each dimension. */
+export function smaller(a: Resources, b: Resources): Resources {
+  return subtract(a, atLeastNothing(subtract(a, b)));
+}

@@ -21,6 +21,7 @@ import { EventsQuery, EventsReply } from "./schemas/events.ts";
 import { Explanation } from "./schemas/explain.ts";
 import { Enrolment, Node, NodesQuery } from "./schemas/nodes.ts";
 import { Queue } from "./schemas/queues.ts";
+import { CapacityRequest, DrainRequest, ShrinkPlan } from "./schemas/shrink.ts";
 import { Identity, Issued, type Role, Token, TokenRequest } from "./schemas/tokens.ts";
 
 export interface Route {
@@ -72,6 +73,9 @@ export const ROUTES = {
   listNodes: { method: "GET", path: "/nodes", summary: "List nodes by name", roles: OBSERVERS, query: NodesQuery, reply: pageOf(Node) },
   getNode: { method: "GET", path: "/nodes/{name}", summary: "Read a node and its usage", roles: OBSERVERS, reply: Node },
   removeNode: { method: "DELETE", path: "/nodes/{name}", summary: "Remove a node; its containers finish as lost", roles: ADMIN, reply: Node },
+  resizeNode: { method: "PUT", path: "/nodes/{name}/capacity", summary: "Change a node's capacity", roles: ADMIN, body: CapacityRequest, reply: ShrinkPlan },
+  drainNode: { method: "PUT", path: "/nodes/{name}/drain", summary: "Take all work off a node", roles: ["admin", "node"], body: DrainRequest, reply: ShrinkPlan },
+  undrainNode: { method: "DELETE", path: "/nodes/{name}/drain", summary: "Let a node take work again", roles: ADMIN, reply: ShrinkPlan },
   openSocket: { method: "GET", path: "/nodes/{name}/socket", summary: "Speak the agent protocol over a WebSocket", roles: ["node"], reply: "socket" },
   heartbeat: { method: "POST", path: "/nodes/{name}/heartbeat", summary: "Speak the agent protocol over plain HTTP", roles: ["node"], body: Heartbeat, reply: Orders },
 } as const satisfies Record<string, Route>;

@@ -37,6 +37,9 @@ const TABLE = {
   "GET /nodes":                        [200, 200, 200, ___, ___, ___, ___, ___, ___, ___],
   "GET /nodes/{name}":                 [200, 200, 200, ___, ___, ___, ___, ___, ___, ___],
   "DELETE /nodes/{name}":              [200, 200, ___, ___, ___, ___, ___, ___, ___, ___],
+  "PUT /nodes/{name}/capacity":        [200, 200, ___, ___, ___, ___, ___, ___, ___, ___],
+  "PUT /nodes/{name}/drain":           [200, 200, ___, ___, ___, ___, 200, ___, ___, ___],
+  "DELETE /nodes/{name}/drain":        [200, 200, ___, ___, ___, ___, ___, ___, ___, ___],
   "GET /nodes/{name}/socket":          [___, ___, ___, ___, ___, ___, 101, ___, ___, ___],
   "POST /nodes/{name}/heartbeat":      [___, ___, ___, ___, ___, ___, 200, ___, ___, ___],
 };
@@ -47,6 +50,7 @@ const BODIES = {
   "POST /tokens": { role: "viewer" },
   "POST /apps": { name: "new", tenant: "owner" },
   "POST /apps/{id}/finish": { state: "succeeded" },
+  "PUT /nodes/{name}/capacity": { resources: SLOT },
   "POST /nodes": { name: "new", capacity: SLOT },
 };
 

@@ -1,8 +1,8 @@
 /** The totals that nodes, applications and queues all keep, and what a container adds to each. */
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { atLeastNothing, larger, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
-import type { EvictionAction } from "../../protocol/schemas/asks.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
+import type { Action } from "../eviction/cost.ts";
 import type { Container } from "./records.ts";
 
 export const EXECUTIONS = ["guaranteed", "opportunistic"] as const satisfies Execution[];
@@ -61,7 +61,7 @@ export function chargeOf({ resources, execution, isPaused, sent }: Container): P
 }
 
 /** What an action frees of the container's charge of one type. */
-export function reliefOf(container: Container, action: EvictionAction, execution: Execution): Resources {
+export function reliefOf(container: Container, action: Action, execution: Execution): Resources {
   const charge = chargeOf(container)[execution] ?? NOTHING;
   return action === "pause" ? { ...NOTHING, cpuMillis: charge.cpuMillis } : charge;
 }
@@ -79,10 +79,9 @@ export function entriesOf(container: Container): Partial<Account> {
   if (execution === "guaranteed" && sent?.execution === "opportunistic")
     entries.demoting = atLeastNothing(subtract(sent.resources, entries.opportunistic ?? NOTHING));
   if (notice === undefined) return entries;
-  if (notice.ground === undefined)
-    return { ...entries, displaced: reliefOf(container, notice.action, "opportunistic") };
   const leaving = reliefOf(container, notice.action, "guaranteed");
-  return { ...entries, leaving, evicted: isUnderWay(container) ? leaving : NOTHING };
+  const displaced = notice.ground === undefined ? reliefOf(container, notice.action, "opportunistic") : NOTHING;
+  return { ...entries, leaving, displaced, evicted: isUnderWay(container) ? leaving : NOTHING };
 }
 
 /** For the limits on containers, one that is changing type counts as opportunistic. */

@@ -4,7 +4,7 @@ import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
-import { type Bid, type Cluster, type Node, present, type Queue } from "./state.ts";
+import { type Bid, type Cluster, membersOf, type Node, present, type Queue } from "./state.ts";
 
 export type Limit =
   | { readonly kind: "master-first" | "cluster-limit" }
@@ -41,11 +41,12 @@ function isFullOfBorrowers(cluster: Cluster, node: Node): boolean {
 /** What keeps the bid from being served. If it has a hold, it would be served in that hold's place. */
 export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
   const { ask, execution, quota, holds, update } = bid;
+  const members = membersOf(bid);
   if (awaitsMaster(bid)) return { kind: "master-first" };
   if (
     update === undefined &&
     bid.promotion === undefined &&
-    isAtContainerLimit(cluster, execution, LIMITS.liveContainers)
+    isAtContainerLimit(cluster, execution, LIMITS.liveContainers + 1 - members)
   )
     return { kind: "cluster-limit" };
   if (isDemotion(cluster, bid) && isFullOfBorrowers(cluster, present(update).node)) return { kind: "cluster-limit" };
@@ -54,7 +55,8 @@ export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
     for (const bound of queue.max[execution]) {
       const { of, amount } = bound;
       const used = of(queue[execution]) + of(execution === "guaranteed" ? queue.held : queue.demoting);
-      if (of(quota) > 0 && used + (isHeld ? 0 : of(quota)) > amount) return { kind: "queue-max", queue, bound, used };
+      if (of(quota) > 0 && used + (isHeld ? 0 : members * of(quota)) > amount)
+        return { kind: "queue-max", queue, bound, used };
     }
   }
   return isMasters(bid) && !isHeld ? mastersLimit(cluster, ask.app.queue, quota) : undefined;
@@ -85,13 +87,18 @@ export function tightestMax({ lineage }: Queue, execution: Execution): Map<strin
 }
 
 /** Says so if one container of this size passes a limit all by itself, so that it could never be granted. */
-export function overMax(leaf: Queue, execution: Execution, size: Resources): string | undefined {
+export function overMax(
+  leaf: Queue,
+  execution: Execution,
+  size: Resources,
+  what = "one container",
+): string | undefined {
   const max = tightestMax(leaf, execution)
     .values()
     .find(({ of, amount }) => of(size) > amount);
   if (max === undefined) return undefined;
   const [need, most] = [max.of(size), max.amount].map((amount) => formatDimension(max.name, amount));
-  return `one container needs ${need}, and queue ${leaf.path} may have at most ${most}${execution === "guaranteed" ? "" : " of opportunistic work"}`;
+  return `${what} needs ${need}, and queue ${leaf.path} may have at most ${most}${execution === "guaranteed" ? "" : " of opportunistic work"}`;
 }
 
 /** What is free in the cluster, as far as the queue's limits allow. */

@@ -80,7 +80,15 @@ function concludeJob(cluster: Cluster, app: App): void {
   const records = Array.from(app.asks.values(), ({ record }) => record);
   const failed = records.reduce((sum, ask) => sum + ask.failed, 0);
   const ran = records.reduce((sum, ask) => sum + ask.nextIndex, 0);
-  if (failed === 0) conclude(cluster, app, "succeeded");
+  const expired = records.reduce((sum, ask) => sum + (ask.expired ?? 0), 0);
+  if (expired > 0)
+    conclude(
+      cluster,
+      app,
+      "failed",
+      `${expired} timed out waiting for room${failed > 0 ? `, and ${failed} failed` : ""}`,
+    );
+  else if (failed === 0) conclude(cluster, app, "succeeded");
   else conclude(cluster, app, "failed", `${failed} of ${ran} failed`);
 }
 

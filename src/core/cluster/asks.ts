@@ -1,6 +1,6 @@
 /** An ask names the total that is wanted, so sending it twice changes nothing and a million containers are one record. */
 import { LIMITS } from "../../protocol/limits.ts";
-import { DEFAULT_SIZE, equal, withDimensions } from "../../protocol/resources.ts";
+import { add, DEFAULT_SIZE, equal, NOTHING, withDimensions } from "../../protocol/resources.ts";
 import type { AskRequest, Placement } from "../../protocol/schemas/asks.ts";
 import { overMax } from "./admission.ts";
 import { executionsOf, refile, renewBids } from "./bids.ts";
@@ -11,11 +11,12 @@ import type { AskRecord } from "./records.ts";
 import { dropRerun, rerunsOf, trackRerun } from "./reruns.ts";
 import type { App, Ask, Cluster } from "./state.ts";
 import { setReferences } from "./tallies.ts";
+import { overMaxLease } from "./terms.ts";
 
 const COMMAND_PREVIEW_CHARS = 200;
 
 interface Flaw {
-  readonly code: "exceeds-max" | "unknown-ask";
+  readonly code: "exceeds-max" | "exceeds-max-lease" | "invalid-gang" | "unknown-ask";
   /** Within the ask. */
   readonly field: string;
   readonly message: string;
@@ -39,12 +40,19 @@ export function flawIn(
 ): Flaw | undefined {
   const earlier = app.asks.get(request.name)?.record;
   const size = withDimensions(earlier?.resources ?? DEFAULT_SIZE, request.resources);
-  const excesses = executionsOf(request.execution ?? earlier?.terms.execution).map((execution) =>
-    overMax(app.queue, execution, size),
+  const terms = { ...earlier?.terms, ...request };
+  const count = request.count ?? earlier?.count ?? 1;
+  const whole = terms.gang ? add(NOTHING, size, count) : size;
+  const excesses = executionsOf(terms.execution).map((execution) =>
+    overMax(app.queue, execution, whole, terms.gang ? "the gang" : undefined),
   );
   const [message] = excesses;
   if (request.count !== 0 && message !== undefined && !excesses.includes(undefined))
     return { code: "exceeds-max", field: "resources", message };
+  const tooLong = request.lease && overMaxLease(app.queue, request.lease);
+  if (tooLong !== undefined) return { code: "exceeds-max-lease", field: "lease", message: tooLong };
+  const gangFlaw = flawInGang(terms, count, earlier);
+  if (gangFlaw !== undefined) return { code: "invalid-gang", field: "gang", message: gangFlaw };
   for (const rule of ["near", "apartFrom"] as const) {
     const other = request.placement?.[rule];
     if (other === undefined || (other !== request.name && (names.has(other) || app.asks.has(other)))) continue;
@@ -57,6 +65,21 @@ export function flawIn(
   return undefined;
 }
 
+function flawInGang(
+  { gang = false, maxRunning = Infinity }: AskRequest,
+  count: number,
+  earlier: AskRecord | undefined,
+): string | undefined {
+  const isRecast =
+    earlier !== undefined &&
+    earlier.nextIndex > 0 &&
+    (gang !== (earlier.terms.gang ?? false) || (gang && count !== 0 && count !== earlier.nextIndex));
+  if (isRecast)
+    return "an ask that has had containers cannot become a gang, stop being one, or change a gang's count; use a new name";
+  if (gang && count > LIMITS.containersPerGang) return `a gang has at most ${LIMITS.containersPerGang} containers`;
+  return gang && maxRunning < count ? `all ${count} of a gang run at once, which its maxRunning forbids` : undefined;
+}
+
 /** Makes the ask, or changes the fields given for what is not yet granted. */
 export function putAsk(cluster: Cluster, app: App, { name, count, resources, launch, ...terms }: AskRequest): void {
   const ask = app.asks.get(name) ?? trackAsk(cluster, app, newRecord(cluster, app, name));
@@ -66,13 +89,13 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   if (isResized) record.resources = size;
   const next = { ...record.terms, ...terms };
   const isMoved =
-    JSON.stringify([next.placement, next.execution]) !==
-    JSON.stringify([record.terms.placement, record.terms.execution]);
+    JSON.stringify([next.placement, next.execution, next.lease, next.gang]) !==
+    JSON.stringify([record.terms.placement, record.terms.execution, record.terms.lease, record.terms.gang]);
   if (isMoved) forgetPlacement(cluster, ask, next.placement);
   record.terms = next;
   setReferences(app, ask, true);
   // What was found out about where it fits, or held for it, was for another size or other rules.
-  if (isResized || isMoved) renewBids(cluster, ask);
+  if (isResized || isMoved || (next.gang && (count ?? record.count) !== record.count)) renewBids(cluster, ask);
   if (isMoved) unblockAsk(cluster, ask);
   if (launch !== undefined) {
     releaseLaunch(cluster, record.launch);
@@ -83,6 +106,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   }
   if (count !== undefined && count !== record.count) {
     record.count = count;
+    record.expired = undefined;
     for (const rerun of rerunsOf(ask)) trackRerun(cluster, ask, rerun);
   }
   cluster.changes.put("ask", record.id, record);

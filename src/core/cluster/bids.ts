@@ -24,6 +24,7 @@ export function waiting(ask: Ask): number {
 export function wantedNow(ask: Ask): number {
   if (isConcluded(ask.app)) return 0;
   const { due, delayed } = ask.reruns ?? {};
+  if (ask.record.terms.gang) return ask.live === 0 && !delayed?.size ? waiting(ask) : 0;
   const indexes = (due?.size ?? 0) + ((delayed?.size ?? 0) < MAX_DELAYED ? unstartedIndexes(ask) : 0);
   return Math.max(Math.min(indexes, (ask.record.terms.maxRunning ?? Infinity) - ask.live), 0);
 }
@@ -48,6 +49,7 @@ export function refile(cluster: Cluster, ask: Ask): void {
     app.openAsks.delete(ask);
     cluster.unsettled.add(app);
   }
+  watchTimeout(cluster, ask);
   for (const bid of ask.bids) {
     cluster.staleBids.add(bid);
     if (bid.holds === undefined) continue;
@@ -55,6 +57,25 @@ export function refile(cluster: Cluster, ask: Ask): void {
     keepHolds(cluster, bid, isMasters(bid) ? waiting(ask) : wantedNow(ask));
     if (isMasters(bid)) for (const { node } of bid.holds) cluster.reviews.add(node);
   }
+}
+
+/** When the ask gives up waiting, if it does. */
+export function expiryOf({ config }: Cluster, { record: { terms, waitingSince } }: Ask): number {
+  return (waitingSince ?? Infinity) + (terms.timeoutMs ?? config.policy.askTimeout ?? Infinity);
+}
+
+function watchTimeout(cluster: Cluster, ask: Ask): void {
+  const { record } = ask;
+  const isTimed = (record.terms.timeoutMs ?? cluster.config.policy.askTimeout) !== undefined && wantedNow(ask) > 0;
+  if (!isTimed && record.waitingSince === undefined) return;
+  if (isTimed !== (record.waitingSince !== undefined)) {
+    record.waitingSince = isTimed ? cluster.now : undefined;
+    cluster.changes.put("ask", record.id, record);
+  }
+  const expiresAt = expiryOf(cluster, ask);
+  cluster.timers.delete(`ask ${record.id}`);
+  if (expiresAt <= cluster.now) cluster.dueAsks.add(ask);
+  else if (isTimed) cluster.timers.set(`ask ${record.id}`, expiresAt, () => cluster.dueAsks.add(ask));
 }
 
 /** Replaces the ask's bids by fresh ones for its present size and terms. */

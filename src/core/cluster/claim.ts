@@ -3,6 +3,7 @@ import { shortfallOf } from "../../protocol/dimensions.ts";
 import { add, fits, isNothing, larger, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import { type Price, priceOf } from "../eviction/planner.ts";
 import { compare } from "../structures/fit-tree.ts";
+import { expiryOf } from "./bids.ts";
 import { ruleAgainst } from "./filters.ts";
 import { queuesAgainst, type Standing } from "./grounds.ts";
 import { roomToCome, useToCome } from "./holds.ts";
@@ -45,8 +46,11 @@ export class Claim {
 
   /** For the next container. Nothing unless the whole of it can be placed. Past `mostLooks`, it is to be called again. */
   plan(standings: readonly Standing[], mostLooks: number): Plan | "unfinished" | undefined {
-    const { need, update } = this.bid;
-    const byAt = this.#cluster.containers.get(update?.container ?? 0)?.waiting?.expiresAt ?? Infinity;
+    const { ask, need, update } = this.bid;
+    const byAt =
+      update === undefined
+        ? expiryOf(this.#cluster, ask)
+        : (this.#cluster.containers.get(update.container)?.waiting?.expiresAt ?? Infinity);
     const demand = { standings, incoming: need, byAt };
     const forLimits = this.#victimsForLimits(demand);
     if (forLimits === undefined) return undefined;

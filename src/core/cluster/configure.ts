@@ -4,6 +4,7 @@ import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { Config, type ConfigDocument } from "../../protocol/schemas/config.ts";
 import { saveApp } from "./apps.ts";
 import { watchApp } from "./attempts.ts";
+import { refile } from "./bids.ts";
 import { beginSpell, wakeClaimant } from "./claimants.ts";
 import { watchUnstarted } from "./containers.ts";
 import { endStarvation } from "./grounds.ts";
@@ -11,6 +12,7 @@ import { joinQueue } from "./ledger.ts";
 import { adoptPolicy } from "./lending.ts";
 import { refreshLines } from "./line.ts";
 import { watchNode } from "./nodes.ts";
+import { unblock } from "./pools.ts";
 import { buildQueues, leafNamed, nameInTenant, queueAt } from "./queue-tree.ts";
 import type { AppRecord } from "./records.ts";
 import { type Cluster, present, type Queue } from "./state.ts";
@@ -72,8 +74,11 @@ function moveInto(cluster: Cluster, root: Queue): void {
       saveApp(cluster, app);
     }
     cluster.staleApps.add(app);
+    for (const bid of app.lines.opportunistic.items()) unblock(cluster, bid);
     for (const bid of app.lines.guaranteed.items()) {
       bid.isCounted = false;
+      // Rules such as `maxLease` bear on where it may go.
+      unblock(cluster, bid);
       cluster.staleBids.add(bid);
       wakeClaimant(cluster, bid);
     }
@@ -83,6 +88,9 @@ function moveInto(cluster: Cluster, root: Queue): void {
 /** Sets every timer that depends on the policy. */
 export function watchAll(cluster: Cluster): void {
   watchUnstarted(cluster);
-  for (const app of cluster.apps.values()) watchApp(cluster, app);
+  for (const app of cluster.apps.values()) {
+    watchApp(cluster, app);
+    for (const ask of app.asks.values()) refile(cluster, ask);
+  }
   for (const node of cluster.nodes.values()) watchNode(cluster, node);
 }

@@ -15,7 +15,8 @@ import { dropRerun, judgeIndex } from "./reruns.ts";
 import { displaces } from "./room.ts";
 import { type Ask, appOf, askOf, type Bid, type Cluster, isDelivered, type Node, nodeOf, present } from "./state.ts";
 import { valueOn } from "./tallies.ts";
-import { isShown, targetOf } from "./targets.ts";
+import { isShown, TOO_LATE, targetOf } from "./targets.ts";
+import { leaseOf, termOf, watchLease } from "./terms.ts";
 
 const NEXT_STATES: Record<Stage, readonly Stage[]> = {
   allocated: ["allocated", "running", "stopping", "finished"],
@@ -47,6 +48,8 @@ export function grant(cluster: Cluster, { ask, execution, need }: Bid, node: Nod
     promote: execution === "opportunistic" ? promotionOf(ask) : undefined,
     replaces: predecessor?.id,
     replacedBy: undefined,
+    lease: termOf(cluster, leaseOf(ask)),
+    renewal: undefined,
     waiting: undefined,
     sent: undefined,
     refs: undefined,
@@ -79,7 +82,9 @@ export function settleSameValue(cluster: Cluster, { record }: Ask, node: Node): 
 
 export function trackContainer(cluster: Cluster, ask: Ask, node: Node, container: Container): void {
   charge(cluster, ask, node, container);
-  if ((container.stop ?? container.notice ?? container.sent) !== undefined) cluster.undelivered.add(node.record.id);
+  watchLease(cluster, container);
+  if ((container.stop ?? container.notice ?? container.sent ?? container.renewal) !== undefined)
+    cluster.undelivered.add(node.record.id);
   if (container.state !== "allocated") return;
   if (container.launch !== undefined) {
     queueLaunch(cluster, node, container);
@@ -110,7 +115,7 @@ export function stop(cluster: Cluster, container: Container, order: Stop): void 
   if (!isDelivered(container)) {
     finish(cluster, container, order, cluster.now);
   } else if (container.state !== "stopping") {
-    amend(cluster, dropUpdates(cluster, container), { state: "stopping", stop: order });
+    amend(cluster, dropUpdates(cluster, container, order), { state: "stopping", stop: order });
   }
 }
 
@@ -151,7 +156,7 @@ export function confirmStart(cluster: Cluster, container: Container, { startedAt
 }
 
 export function finish(cluster: Cluster, live: Container, outcome: Outcome, at: number): void {
-  const container = dropUpdates(cluster, live);
+  const container = dropUpdates(cluster, live, outcome);
   const ask = askOf(cluster, container);
   const finishedAt = clamp(at, container.startedAt ?? container.allocatedAt, cluster.now);
   const finished = move(cluster, container, { ...container, state: "finished", finishedAt, outcome }, FINISHED);
@@ -205,8 +210,16 @@ function cancelled(container: Container, update: WaitingUpdate, code: Cancellati
   return isShown(update) ? { type: "update.cancelled", update: targetOf(container, update), code } : undefined;
 }
 
-function dropUpdates(cluster: Cluster, live: Container): Container {
-  const container = cancelWaiting(cluster, live, "container-ended");
+function dropUpdates(cluster: Cluster, live: Container, { reason }: Stop): Container {
+  let container = cancelWaiting(cluster, live, "container-ended");
+  if (container.renewal !== undefined) {
+    const update = targetOf(container, container.renewal);
+    const event =
+      reason === "lease-expired"
+        ? ({ type: "update.denied", update, ...TOO_LATE } as const)
+        : cancelled(container, container.renewal, "container-ended");
+    container = annotate(cluster, container, { renewal: undefined }, event);
+  }
   const { sent, withheld } = container;
   if (sent === undefined || sent.isDropped) return container;
   const change =
@@ -256,8 +269,10 @@ function move(cluster: Cluster, from: Container, to: Container, event?: Happenin
     releaseLaunch(cluster, from.launch);
     nodeOf(cluster, from).unsent.delete(from.id);
   }
-  if (!isPlain(from) || !isPlain(to) || from.resources !== to.resources || from.execution !== to.execution)
+  const isRecast = from.resources !== to.resources || from.execution !== to.execution || from.lease !== to.lease;
+  if (isRecast || !isPlain(from) || !isPlain(to))
     repost(cluster, askOf(cluster, from), nodeOf(cluster, from), from, to);
+  if (from.lease !== to.lease || from.renewal !== to.renewal || from.sent !== to.sent) watchLease(cluster, to);
   cluster.containers.set(to.id, to);
   if (event === undefined) cluster.changes.containers.set(to.id, to);
   else emit(cluster, appOf(cluster, to), event, to);

@@ -6,10 +6,11 @@ import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Explanation, Filter, Wait } from "../../protocol/schemas/explain.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { headroom, type Limit, limitOn, tightestMax } from "./admission.ts";
+import { earliestStart } from "./backfill.ts";
 import { waiting, wantedNow } from "./bids.ts";
 import { filterAgainst } from "./filters.ts";
 import { bidsInLine } from "./line.ts";
-import { type App, type Ask, type Bid, type Cluster, containersOf, present } from "./state.ts";
+import { type App, type Ask, type Bid, type Cluster, containersOf, membersOf, present } from "./state.ts";
 
 const ASKS_EXPLAINED = 50;
 
@@ -18,11 +19,14 @@ type Cause = Pick<Wait, "reason" | "message" | "expectedAt">;
 /** Each completes "3 nodes …". Those that more room would cure come last. */
 const FILTER_PHRASES: Record<Filter, string> = {
   "not-ready": "not ready",
+  draining: "draining",
   tenant: "serving other tenants",
   labels: "without the labels",
   nodes: "not among those named",
   avoidNodes: "avoided",
   "too-small": "too small even when empty",
+  lease: "that may not last as long as the lease",
+  services: "with as many `forever` leases as one may have",
   spread: "ruled out by `spread`",
   same: "ruled out by `same`",
   near: "ruled out by `near`",
@@ -59,7 +63,7 @@ export function explain(cluster: Cluster, app: App): Explanation {
   };
 }
 
-function explainBid(cluster: Cluster, bid: Bid, position: number | undefined): Wait {
+export function explainBid(cluster: Cluster, bid: Bid, position: number | undefined): Wait {
   const { ask, need, execution, update } = bid;
   const nodes = update === undefined ? [...cluster.nodes.values()] : [update.node];
   const ruledOut: Wait["ruledOut"] = {};
@@ -71,7 +75,7 @@ function explainBid(cluster: Cluster, bid: Bid, position: number | undefined): W
     (update === undefined ? askCause(cluster, ask) : undefined) ??
     holdCause(cluster, update === undefined ? present(ask.bids[0]) : bid) ??
     limitCause(limitOn(cluster, bid), execution) ??
-    nodeCause(nodes.length, ruledOut);
+    withEstimate(cluster, bid, nodeCause(nodes.length, ruledOut, membersOf(bid)));
   const what =
     update === undefined ? { waiting: waiting(ask) } : { container: containerId(update.container), waiting: 1 };
   return {
@@ -121,6 +125,19 @@ function holdCause(cluster: Cluster, { holds }: Bid): Cause | undefined {
   };
 }
 
+/** Going by the leases of what runs now. Only for the bid that holds the room is it also a promise that nothing overtakes it. */
+function withEstimate(cluster: Cluster, bid: Bid, cause: Cause): Cause {
+  if (cause.reason !== "no-room" || bid.execution !== "guaranteed") return cause;
+  const isBooked = cluster.bookings.has(bid);
+  const expectedAt = earliestStart(cluster, bid);
+  const when = expectedAt === undefined ? "" : `; by their leases, enough is free in ${timeUntil(cluster, expectedAt)}`;
+  return {
+    reason: isBooked ? "holding" : cause.reason,
+    message: `${cause.message}${isBooked ? "; room is held for it as it comes free" : ""}${when}`,
+    expectedAt,
+  };
+}
+
 function limitCause(limit: Limit | undefined, execution: Execution): Cause | undefined {
   if (limit === undefined) return undefined;
   const reason = limit.kind;
@@ -139,13 +156,18 @@ function limitCause(limit: Limit | undefined, execution: Execution): Cause | und
   return { reason, message: `${where} ${has} ${used}, and its ${max} is ${most}` };
 }
 
-function nodeCause(nodes: number, ruledOut: Wait["ruledOut"]): Cause {
+function nodeCause(nodes: number, ruledOut: Wait["ruledOut"], members: number): Cause {
   if (nodes === 0) return { reason: "no-nodes", message: "the cluster has no nodes; add one with `heddle agent`" };
   const counts = FILTERS.flatMap((filter) =>
     ruledOut[filter] === undefined ? [] : [[filter, ruledOut[filter]] as const],
   );
-  if (counts.reduce((sum, [, count]) => sum + count, 0) < nodes)
-    return { reason: "in-line", message: "it is about to be served" };
+  const usable = nodes - counts.reduce((sum, [, count]) => sum + count, 0);
+  if (usable > 0 && members > 1)
+    return {
+      reason: "no-room",
+      message: `the gang needs room for ${members} at once, which the ${usable} of ${nodes} nodes that could take one do not have`,
+    };
+  if (usable > 0) return { reason: "in-line", message: "it is about to be served" };
   const phrases = counts.map(([filter, count]) => `${count} ${FILTER_PHRASES[filter]}`).join(", ");
   const detail = `of ${nodes} ${nodes === 1 ? "node" : "nodes"}, ${phrases}`;
   if (counts.some(([filter]) => ROOM_FILTERS.includes(filter)))

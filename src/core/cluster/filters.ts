@@ -9,9 +9,11 @@ import { TRAITS } from "./pools.ts";
 import { isReady, roomOn } from "./room.ts";
 import type { Ask, Bid, Cluster, Node } from "./state.ts";
 import { NODE, referrersOf, tallyOf, valueOn } from "./tallies.ts";
+import { leaseOf, leaseRuleAgainst } from "./terms.ts";
+import { roomFor } from "./timeline.ts";
 
 export function canHost(cluster: Cluster, node: Node, bid: Bid): boolean {
-  return fits(bid.need, roomOn(node, bid.execution)) && ruleAgainst(cluster, node, bid) === undefined;
+  return fits(bid.need, roomFor(cluster, node, bid)) && ruleAgainst(cluster, node, bid) === undefined;
 }
 
 /** The first filter that rules the node out, if any does. */
@@ -19,7 +21,7 @@ export function filterAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | 
   const { need, execution } = bid;
   const room = roomOn(node, execution);
   const rule = ruleAgainst(cluster, node, bid);
-  if (rule !== undefined || fits(need, room)) return rule;
+  if (rule !== undefined || fits(need, roomFor(cluster, node, bid))) return rule;
   if (fits(need, add(room, node.held))) return "held";
   if (need.cpuMillis > Math.max(room.cpuMillis, 0)) return "cpu";
   if (need.memoryMiB > Math.max(room.memoryMiB, 0)) return "memory";
@@ -37,6 +39,7 @@ export function ruleAgainst(
   if (update !== undefined && update.node !== node) return "nodes";
   if (!isReady(node)) return "not-ready";
   if (update !== undefined || promotion?.candidates.has(node)) return undefined;
+  if (node.record.isDraining) return "draining";
   if (promotion?.mayRelocate === false) return "nodes";
   if (tenants !== "*" && !tenants.includes(ask.app.record.tenant)) return "tenant";
   for (const key in placement?.labels) if (labels[key] !== placement.labels[key]) return "labels";
@@ -44,6 +47,7 @@ export function ruleAgainst(
   if (placement?.avoidNodes?.includes(name)) return "avoidNodes";
   if (!fits(need, capacity)) return "too-small";
   return (
+    leaseRuleAgainst(cluster, node, leaseOf(ask), placement) ??
     (placement && relationAgainst(cluster, node, ask, placement)) ??
     (isShunned(cluster, node, ask) ? "apartFrom" : undefined) ??
     (isAtContainerLimit(node, execution, LIMITS.containersPerNode - node.holds.size) ? "container-limit" : undefined)

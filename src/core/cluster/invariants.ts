@@ -18,12 +18,13 @@ import {
 import { isMasters, limitOn } from "./admission.ts";
 import { waiting, wantedBy } from "./bids.ts";
 import { canHost } from "./filters.ts";
+import { placeGang } from "./gangs.ts";
 import { roomToCome } from "./holds.ts";
-import { isNeeded } from "./notices.ts";
 import { descendants, leavesOf } from "./queue-tree.ts";
 import type { Container } from "./records.ts";
 import { rerunsOf } from "./reruns.ts";
 import { withIdle } from "./room.ts";
+import { isNeeded } from "./sparing.ts";
 import {
   type App,
   type Ask,
@@ -32,6 +33,7 @@ import {
   containersOf,
   type Hold,
   isConcluded,
+  membersOf,
   type Node,
   nodeOf,
   type Queue,
@@ -120,7 +122,12 @@ function* checkEvictions(cluster: Cluster, containers: Container[]): Violations 
 
 function* checkTotals(cluster: Cluster, containers: Container[]): Violations {
   const nodes = Array.from(cluster.nodes.values(), ({ record }) => record);
-  if (!equal(cluster.capacity, sum(nodes.filter(({ state }) => state !== "lost").map(({ capacity }) => capacity)))) {
+  if (
+    !equal(
+      cluster.capacity,
+      sum(nodes.filter(({ state, isDraining }) => state !== "lost" && !isDraining).map(({ capacity }) => capacity)),
+    )
+  ) {
     yield "the cluster's capacity is not the sum of its nodes";
   }
   for (const [state, count] of Object.entries(cluster.nodeCounts)) {
@@ -154,6 +161,14 @@ function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Viol
     const { guaranteed: resources = NOTHING } = chargeOf(container);
     if (granted > resizedAfter && !fits(resources, add(room, resources)))
       yield `container ${granted} overfills node ${name}`;
+    if (
+      typeof container.lease === "object" &&
+      container.stop === undefined &&
+      node.leaseAt > container.lease.endsAt &&
+      !(container.renewal ?? container.sent)
+    ) {
+      yield `the lease of container ${granted} never ends`;
+    }
     const tenant = cluster.apps.get(app)?.record.tenant ?? "";
     if (tenants !== "*" && !tenants.includes(tenant))
       yield `node ${name} does not serve the tenant of container ${granted}`;
@@ -184,16 +199,27 @@ function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violati
   if (new Set(indexes).size !== indexes.length) yield `an index of ${name} runs, or is owed a run, twice`;
   if (indexes.some((index) => index >= ask.record.nextIndex)) yield `${name} will hand out an index again`;
   const { nextIndex, succeeded, failed } = ask.record;
-  const isJudged = ask.app.record.kind === "job" && !isConcluded(ask.app);
+  const isJudged =
+    ask.app.record.kind === "job" &&
+    !isConcluded(ask.app) &&
+    ask.record.gang?.collapse === undefined &&
+    !ask.record.expired;
   if (isJudged && indexes.length + succeeded + failed !== nextIndex)
     yield `an index of ${name} is neither live, owed nor judged`;
+  if (ask.record.terms.gang && containers.length > 0 && rerunsOf(ask).length > 0)
+    yield `gang ${name} was granted in part`;
   if (ask.app.openAsks.has(ask) !== (ask.live > 0 || waiting(ask) > 0)) yield `${name} is wrongly open or closed`;
   for (const bid of [...ask.bids, ...(ask.promotions?.values() ?? [])]) yield* checkBid(cluster, name, bid);
 }
 
 function* checkBid(cluster: Cluster, name: string, bid: Bid): Violations {
   if (cluster.hasUnfinishedPass || wantedBy(bid) === 0 || limitOn(cluster, bid) !== undefined) return;
-  if (cluster.nodes.values().some((node) => canHost(cluster, node, bid))) yield `${name} waits although it fits`;
+  if (
+    membersOf(bid) > 1
+      ? placeGang(cluster, bid) !== undefined
+      : cluster.nodes.values().some((node) => canHost(cluster, node, bid))
+  )
+    yield `${name} waits although it fits`;
 }
 
 function* checkUpdates(cluster: Cluster, containers: Container[]): Violations {

@@ -34,7 +34,11 @@ export function refund(cluster: Cluster, ask: Ask, node: Node, container: Contai
 export function repost(cluster: Cluster, ask: Ask, node: Node, from: Container, to: Container): void {
   postContainer(cluster, ask, node, from, -1);
   postContainer(cluster, ask, node, to, 1);
-  const isSameCharge = from.resources === to.resources && from.execution === to.execution && from.sent === to.sent;
+  const isSameCharge =
+    from.resources === to.resources &&
+    from.execution === to.execution &&
+    from.sent === to.sent &&
+    from.lease === to.lease;
   if (!isSameCharge) onFreed(cluster, ask, node);
 }
 
@@ -70,6 +74,7 @@ function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Contai
     node.opportunisticCount += sign;
     cluster.opportunisticCount += sign;
   }
+  if (container.lease === "forever") node.foreverCount += sign;
   if (node.forecast !== undefined) node.idle = withIdle(node, container, sign);
   if (container.promote !== undefined) listForPromotion(cluster, ask, node, container, sign);
   if (container.notice !== undefined) cluster.noticed[sign > 0 ? "add" : "delete"](container.id);
@@ -92,6 +97,8 @@ function post(
   move(node, column, resources, sign);
   move(app, column, resources, sign);
   for (const queue of app.queue.lineage) move(queue, column, resources, sign);
+  node.timeline = undefined;
+  cluster.areBookingsStale = true;
   cluster.staleApps.add(app);
 }
 
@@ -105,6 +112,7 @@ function onFreed(cluster: Cluster, { app }: Ask, node: Node): void {
   markOpened(cluster, node);
   if (node.holds.size > 0 || node.leaving !== NOTHING || node.withheld !== NOTHING || node.displaced !== NOTHING)
     cluster.reviews.add(node);
+  if (node.record.deadlineAt !== undefined) cluster.reviews.add(node);
   if (cluster.holds.size === 0) return;
   if (app.queue.lineage.some(({ max, held }) => max.guaranteed.length > 0 && held !== NOTHING))
     cluster.reviewsAll = true;

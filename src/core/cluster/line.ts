@@ -137,3 +137,12 @@ function fileLineage(cluster: Cluster, leaf: Queue): void {
     queue.isActive = isActive;
   }
 }
+
+/** Whether the triple of a size that starts at `at` fits the room. */
+export function fitsAt(size: Vector, at: number, { cpuMillis, memoryMiB, gpus }: Resources): boolean {
+  return (
+    (size[at] as number) <= Math.max(cpuMillis, 0) &&
+    (size[at + 1] as number) <= Math.max(memoryMiB, 0) &&
+    (size[at + 2] as number) <= Math.max(gpus, 0)
+  );
+}

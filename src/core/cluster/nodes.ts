@@ -1,8 +1,8 @@
 /** A node's life: enrolled, ready, unreachable, lost, removed. */
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
-import { add, equal, NOTHING, withDimensions } from "../../protocol/resources.ts";
-import type { Enrolment, Machine, NodeState, Tenants } from "../../protocol/schemas/nodes.ts";
+import { add, equal, NOTHING, type Resources, withDimensions } from "../../protocol/resources.ts";
+import type { Enrolment, Machine, Tenants } from "../../protocol/schemas/nodes.ts";
 import { EMPTY_ACCOUNT } from "./account.ts";
 import { finish } from "./containers.ts";
 import { emit } from "./events.ts";
@@ -10,7 +10,8 @@ import { dropHold } from "./holds.ts";
 import { onForecast, policyFor } from "./lending.ts";
 import { joinPools, leavePools, unblock, unblockAsk } from "./pools.ts";
 import { checkTenants } from "./queue-tree.ts";
-import type { NodeRecord } from "./records.ts";
+import type { NodeRecord, Reachability } from "./records.ts";
+import { nodeStateOf } from "./room.ts";
 import { toleratedUntil } from "./silence.ts";
 import { appOf, askOf, type Cluster, containersOf, eachContainerOf, type Node } from "./state.ts";
 
@@ -34,10 +35,10 @@ export function enrol(
   if (unknown !== undefined) return unknown;
   const namesake = cluster.nodesByName.get(name);
   if (key !== undefined && namesake?.record.key === key) return namesake;
-  if (namesake !== undefined && namesake.record.state !== "lost") {
+  if (namesake !== undefined && !["lost", "drained"].includes(nodeStateOf(namesake))) {
     return refuse(
       "name-in-use",
-      `node "${name}" is ${namesake.record.state}; choose another name, or remove that node first`,
+      `node "${name}" is ${nodeStateOf(namesake)}; choose another name, or remove that node first`,
       "name",
     );
   }
@@ -62,6 +63,7 @@ export function enrol(
     ...machineFields(name, enrolment),
     state: "unreachable",
     stateSince: cluster.now,
+    isDraining: false,
     resizedAfter: 0,
     epoch: 0,
     hasStrays: false,
@@ -75,12 +77,14 @@ function covers(allowed: Tenants, tenants: Tenants): boolean {
   return allowed === "*" || (tenants !== "*" && tenants.every((tenant) => allowed.includes(tenant)));
 }
 
-export function machineFields(name: string, machine: Machine): Pick<NodeRecord, "address" | "capacity" | "labels"> {
-  return {
-    address: machine.address ?? name,
-    capacity: withDimensions(NOTHING, machine.capacity),
-    labels: machine.labels ?? {},
-  };
+/** What an operator has `resized` stands, whatever the machine says when it comes back. */
+export function machineFields(
+  name: string,
+  { address = name, capacity, labels = {}, endsAt }: Machine,
+  resized?: Partial<Resources>,
+): Pick<NodeRecord, "address" | "capacity" | "machineCapacity" | "labels" | "endsAt"> {
+  const machineCapacity = withDimensions(NOTHING, capacity);
+  return { address, capacity: withDimensions(machineCapacity, resized), machineCapacity, labels, endsAt };
 }
 
 export function trackNode(cluster: Cluster, record: NodeRecord): Node {
@@ -91,6 +95,10 @@ export function trackNode(cluster: Cluster, record: NodeRecord): Node {
     host: { id, name, address },
     holds: new Set(),
     opportunisticCount: 0,
+    foreverCount: 0,
+    leaseAt: Infinity,
+    timeline: undefined,
+    booking: undefined,
     policy: policyFor(cluster, name),
     forecast: undefined,
     idle: NOTHING,
@@ -117,7 +125,10 @@ export function changeNode(cluster: Cluster, node: Node, change: Partial<NodeRec
   const isRelabelled = change.labels !== undefined && JSON.stringify(change.labels) !== JSON.stringify(record.labels);
   if (isRelabelled) forgetTallies(cluster, node);
   Object.assign(record, change);
+  node.timeline = undefined;
+  cluster.areBookingsStale = true;
   cluster.reviews.add(node);
+  watchEnd(cluster, node);
   if (record.address !== node.host.address) node.host = { ...node.host, address: record.address };
   count(cluster, node, 1);
   joinPools(cluster, node);
@@ -135,13 +146,35 @@ function forgetTallies(cluster: Cluster, node: Node): void {
   }
 }
 
-export function setNodeState(cluster: Cluster, node: Node, state: NodeState): void {
+export function setNodeState(cluster: Cluster, node: Node, state: Reachability): void {
   if (node.record.state === state) return;
   changeNode(cluster, node, { state, stateSince: cluster.now });
   if (state !== "ready") onForecast(cluster, node, null);
   watchNode(cluster, node);
+  announceState(cluster, node);
+}
+
+export function setDraining(cluster: Cluster, node: Node, isDraining: boolean, deadlineAt: number | undefined): void {
+  const isNews = isDraining !== node.record.isDraining;
+  changeNode(cluster, node, { isDraining, deadlineAt });
+  if (isNews) announceState(cluster, node);
+}
+
+function announceState(cluster: Cluster, node: Node): void {
   const apps = new Set(containersOf(cluster, node).map((container) => appOf(cluster, container)));
-  for (const app of apps) emit(cluster, app, { type: "node.changed", node: node.record.name, state });
+  for (const app of apps)
+    emit(cluster, app, { type: "node.changed", node: node.record.name, state: nodeStateOf(node) });
+}
+
+/** A node with an end drains itself in time for its work to get the usual notice, though not before half of its life is over. */
+function watchEnd(cluster: Cluster, node: Node): void {
+  const { id, endsAt, enrolledAt, isDraining, deadlineAt = Infinity } = node.record;
+  cluster.timers.delete(`end ${id}`);
+  if (endsAt === undefined || (isDraining && deadlineAt <= endsAt)) return;
+  const drainAt = endsAt - Math.min(cluster.config.policy.preemptionGrace, (endsAt - enrolledAt) / 2);
+  cluster.timers.set(`end ${id}`, Math.max(Math.floor(drainAt), cluster.now), () =>
+    setDraining(cluster, node, true, Math.min(endsAt, deadlineAt)),
+  );
 }
 
 export function loseNode(cluster: Cluster, node: Node, message: string): void {
@@ -160,6 +193,8 @@ export function removeNode(cluster: Cluster, node: Node): void {
   loseNode(cluster, node, `node ${name} was removed`);
   count(cluster, node, -1);
   leavePools(cluster, node);
+  cluster.timers.delete(`end ${id}`);
+  cluster.reviews.delete(node);
   cluster.nodes.delete(id);
   cluster.nodesByName.delete(name);
   cluster.changes.put("node", id, null);
@@ -179,11 +214,13 @@ export function watchNode(cluster: Cluster, node: Node): void {
     else cluster.timers.set(`node ${id}`, until, check);
   };
   node.suspect = false;
+  watchEnd(cluster, node);
   if (state === "unreachable") cluster.timers.set(`node ${id}`, toleratedUntil(cluster, stateSince, lostAfter), check);
   else cluster.timers.delete(`node ${id}`);
 }
 
 function count(cluster: Cluster, { record }: Node, sign: 1 | -1): void {
   cluster.nodeCounts[record.state] += sign;
-  if (record.state !== "lost") cluster.capacity = add(cluster.capacity, record.capacity, sign);
+  if (record.state === "ready" && record.isDraining) cluster.drainingCount += sign;
+  if (record.state !== "lost" && !record.isDraining) cluster.capacity = add(cluster.capacity, record.capacity, sign);
 }

@@ -1,61 +1,74 @@
-/** A victim is warned first. It is spared if its room turns out not to be needed, and stopped if its time runs out. */
-import { dimensionsOf } from "../../protocol/dimensions.ts";
-import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
-import { dearestFirst } from "../eviction/planner.ts";
-import { chargeOf, isUnderWay, reliefOf } from "./account.ts";
+/** A victim is warned first. It is spared if its room turns out not to be needed, and evicted if its time runs out. */
+import { NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { chargeOf, isUnderWay } from "./account.ts";
 import { amend, annotate, stop } from "./containers.ts";
 import { noteLoss } from "./feuds.ts";
 import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
-import { roomToCome, useToCome } from "./holds.ts";
 import type { Container, Ground, Notice } from "./records.ts";
-import { overflowOn } from "./room.ts";
-import { appOf, askOf, type Cluster, containersOf, type Node, nodeOf, present } from "./state.ts";
+import { appOf, askOf, type Cluster, containersOf, gangOf, type Node, nodeOf, present } from "./state.ts";
 import { imposeUpdate } from "./updates.ts";
-import { type Priced, possibleActions, price } from "./victims.ts";
+import { type Priced, possibleActions } from "./victims.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** SIGKILL comes this long before the deadline, so that the exit has been reported by then. */
 const REPORTING_MS = 500;
 
-const MESSAGES = {
-  min: "its room was taken back for a queue under its min",
-  share: "its room was taken back for a queue under its fair share",
-  displaced: "the room that it had borrowed was needed for guaranteed work",
-};
-
 const SPARED = { type: "container.spared" } as const;
 
-/** Without a ground, it is opportunistic work that has to make way. */
+/** Why a container has to go, and by when. */
+export type Grounds = Pick<Notice, "reason" | "message" | "deadlineAt" | "ground">;
+
+export function reclaimedFor(cluster: Cluster, container: Container, ground: Ground): Grounds {
+  const message = `its room was taken back for a queue under its ${ground.basis === "min" ? "min" : "fair share"}`;
+  return {
+    reason: "preempted",
+    message,
+    deadlineAt: cluster.now + appOf(cluster, container).queue.preemptionGraceMs,
+    ground,
+  };
+}
+
+export function displacedFor({ now, config }: Cluster): Grounds {
+  return {
+    reason: "preempted",
+    message: "the room that it had borrowed was needed for guaranteed work",
+    deadlineAt: now + config.policy.opportunisticGrace,
+  };
+}
+
+/** To stop one member of a gang is to stop all, so all are warned. A notice with an earlier deadline stands. */
 export function giveNotice(
   cluster: Cluster,
-  { container, action }: Priced,
+  victim: Pick<Priced, "container" | "action">,
   shortfall: Resources,
-  ground?: Ground,
+  grounds: Grounds,
 ): void {
-  const graceMs =
-    ground === undefined ? cluster.config.policy.opportunisticGrace : appOf(cluster, container).queue.preemptionGraceMs;
-  const deadlineAt = cluster.now + graceMs;
-  const killAt = deadlineAt - Math.min(REPORTING_MS, Math.floor(graceMs / 10));
-  // SIGTERM ends the chance of being spared, so the stop's grace gets at most half of the notice.
-  const stopAt =
-    killAt - Math.min(container.stopGraceMs ?? DEFAULT_STOP_GRACE_MS, Math.floor((killAt - cluster.now) / 2));
-  const message = MESSAGES[ground?.basis ?? "displaced"];
-  const notice = { reason: "preempted", message, stopAt, killAt, deadlineAt, ground, action } as const;
-  watchNotice(cluster, amend(cluster, container, { notice }));
-  cluster.freshNotices.set(container.id, {
-    type: "container.preempting",
-    reason: notice.reason,
-    action,
-    deadlineAt,
-    shortfall,
-  });
-  cluster.reviews.add(nodeOf(cluster, container));
+  const { action } = victim;
+  const { reason, deadlineAt } = grounds;
+  const { now } = cluster;
+  const named = present(cluster.containers.get(victim.container.id));
+  for (const container of action === "stop" ? gangOf(cluster, named) : [named]) {
+    if (container.id !== named.id && container.notice?.action === "stop" && container.notice.deadlineAt <= deadlineAt)
+      continue;
+    const killAt = Math.max(deadlineAt - Math.min(REPORTING_MS, Math.floor((deadlineAt - now) / 10)), now);
+    // SIGTERM ends the chance of being spared, so the stop's grace gets at most half of the notice.
+    const graceMs =
+      action === "wait" ? 0 : Math.min(container.stopGraceMs ?? DEFAULT_STOP_GRACE_MS, Math.floor((killAt - now) / 2));
+    watchNotice(
+      cluster,
+      amend(cluster, container, { notice: { ...grounds, stopAt: killAt - graceMs, killAt, action } }),
+    );
+    if (action !== "wait")
+      cluster.freshNotices.set(container.id, { type: "container.preempting", reason, action, deadlineAt, shortfall });
+    cluster.reviews.add(nodeOf(cluster, container));
+  }
 }
 
 export function watchNotice(cluster: Cluster, container: Container): void {
   const { id, notice } = container;
-  if (notice !== undefined && !isUnderWay(container))
-    cluster.timers.set(`notice ${id}`, notice.stopAt, () => cluster.dueNotices.add(id));
+  if (notice === undefined || isUnderWay(container)) return;
+  if (notice.stopAt <= cluster.now) cluster.dueNotices.add(id);
+  else cluster.timers.set(`notice ${id}`, notice.stopAt, () => cluster.dueNotices.add(id));
 }
 
 /** Only now is it certain which of this step's notices stand. */
@@ -75,84 +88,60 @@ export function carryOutNotices(cluster: Cluster): void {
   cluster.dueNotices.clear();
   for (const { id } of due.sort((a, b) => smallestFirst(a.resources, b.resources))) {
     const container = cluster.containers.get(id);
-    if (container?.notice === undefined || isUnderWay(container)) continue;
+    if (container?.notice === undefined || isUnderWay(container) || container.notice.stopAt > cluster.now) continue;
     if (isStillOverDue(cluster, container)) evict(cluster, container, container.notice);
     else spare(cluster, container);
   }
 }
 
 function evict(cluster: Cluster, container: Container, notice: Notice): void {
-  const { action, reason, message } = notice;
-  if (notice.ground !== undefined) noteLoss(cluster, askOf(cluster, container));
-  if (action !== "stop" && possibleActions(cluster, container, NOTHING).includes(action)) {
-    imposeUpdate(cluster, container, action);
+  const { action, reason, message, ground } = notice;
+  if (ground !== undefined) noteLoss(cluster, askOf(cluster, container));
+  if ((action === "pause" || action === "demote") && possibleActions(cluster, container, NOTHING, 0).includes(action)) {
+    imposeUpdate(cluster, container, action === "pause" ? "pause" : "eviction");
     return;
   }
-  // A stop frees more than was planned, so others may be spared.
-  cluster.reviews.add(nodeOf(cluster, container));
-  stop(cluster, annotate(cluster, container, { notice: { ...notice, action: "stop" } }), { reason, message });
+  for (const member of action === "stop" ? companyOf(cluster, container) : [container]) {
+    // A stop may free more than was planned, so others may be spared.
+    cluster.reviews.add(nodeOf(cluster, member));
+    stop(cluster, annotate(cluster, member, { notice: { ...notice, ...member.notice, action: "stop" } }), {
+      reason,
+      message,
+    });
+  }
 }
 
 function isStillOverDue(cluster: Cluster, container: Container): boolean {
   const { ground } = present(container.notice);
   if (ground === undefined) return true;
   const { guaranteed = NOTHING } = chargeOf(container);
+  const ask = askOf(cluster, container);
   const standing = standingOf(cluster, ground);
-  const queues = standing && queuesAgainst(standing, appOf(cluster, container).queue);
+  const queues = standing && queuesAgainst(standing, ask.app.queue);
   if (standing === undefined || queues === undefined) return false;
   return queues.every((queue) =>
-    mustYield(
-      cluster,
-      standing,
-      queue,
-      subtract(queue.guaranteed, queue.evicted),
-      askOf(cluster, container),
-      guaranteed,
-    ),
+    mustYield(cluster, standing, queue, subtract(queue.guaranteed, queue.evicted), ask, guaranteed),
   );
 }
 
-/** Spares, dearest first, those on these nodes without whom every hold and every grant can still be honoured. */
-export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
-  if (cluster.noticed.size === 0) return;
-  const warned = Iterator.from(nodes)
-    .flatMap((node) => containersOf(cluster, node))
-    .filter((container) => container.notice !== undefined && !isUnderWay(container))
-    .toArray();
-  for (const { container } of price(cluster, warned, ({ notice }) => [present(notice).action]).sort(dearestFirst))
-    if (!isNeeded(cluster, container)) spare(cluster, container);
+/** Those that are evicted or spared together with the container: itself, and the rest of a gang that is to be stopped. */
+export function companyOf(cluster: Cluster, container: Container): Container[] {
+  if (container.notice?.action !== "stop") return [container];
+  return gangOf(cluster, container).filter((member) => member.notice?.action === "stop" && !isUnderWay(member));
 }
 
-export function isNeeded(cluster: Cluster, container: Container): boolean {
-  const { ground, action } = present(container.notice);
-  const resources = reliefOf(container, action, ground === undefined ? "opportunistic" : "guaranteed");
-  const node = nodeOf(cluster, container);
-  if (ground === undefined) {
-    const missing = overflowOn(
-      node,
-      NOTHING,
-      displacedOn(cluster, node).filter(({ id }) => id !== container.id),
-    );
-    return dimensionsOf(node.withheld).some(({ of, amount }) => amount > 0 && of(resources) > 0 && of(missing) > 0);
-  }
-  const room = subtract(roomToCome(node), resources);
-  if (dimensionsOf(node.held).some(({ of, amount }) => amount > 0 && of(resources) > 0 && of(room) < 0)) return true;
-  return appOf(cluster, container).queue.lineage.some((queue) =>
-    queue.max.guaranteed.some(
-      ({ of, amount }) => of(queue.held) > 0 && of(resources) > 0 && of(add(useToCome(queue), resources)) > amount,
-    ),
-  );
-}
-
+/** Those that have been told to go for the sake of the node itself, and not for a queue's. */
 export function displacedOn(cluster: Cluster, node: Node): Container[] {
   return containersOf(cluster, node).filter(({ notice }) => notice !== undefined && notice.ground === undefined);
 }
 
-function spare(cluster: Cluster, container: Container): void {
-  const wasAnnounced = !cluster.freshNotices.delete(container.id);
-  amend(cluster, container, { notice: undefined }, wasAnnounced ? SPARED : undefined);
-  cluster.timers.delete(`notice ${container.id}`);
-  // A hold that counted on its room has to be looked at again.
-  cluster.reviews.add(nodeOf(cluster, container));
+export function spare(cluster: Cluster, container: Container): void {
+  for (const member of companyOf(cluster, container)) {
+    const wasAnnounced = !cluster.freshNotices.delete(member.id) && member.notice?.action !== "wait";
+    amend(cluster, member, { notice: undefined }, wasAnnounced ? SPARED : undefined);
+    cluster.timers.delete(`notice ${member.id}`);
+    // A hold or a deadline that counted on its room has to be looked at again.
+    cluster.reviews.add(nodeOf(cluster, member));
+  }
   if (appOf(cluster, container).queue.lineage.some(({ max }) => max.guaranteed.length > 0)) cluster.reviewsAll = true;
 }

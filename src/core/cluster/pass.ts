@@ -1,33 +1,32 @@
 /** A scheduling pass: serve the line, one container at a time, until nothing more fits. */
-import { NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { equal, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
-import type { Admits, Vector } from "../structures/fit-tree.ts";
+import type { Admits } from "../structures/fit-tree.ts";
 import { EXECUTIONS } from "./account.ts";
-import { isMasters, limitOn, mastersBudget } from "./admission.ts";
-import { markRunning } from "./apps.ts";
-import { onMasterGranted } from "./attempts.ts";
-import { refile, wantedBy } from "./bids.ts";
+import { limitOn, mastersBudget } from "./admission.ts";
+import { afterAwards, award } from "./award.ts";
+import { bookAhead, reviseBookings } from "./backfill.ts";
+import { wantedBy } from "./bids.ts";
 import { wakeClaimant } from "./claimants.ts";
-import { grant } from "./containers.ts";
 import { canHost } from "./filters.ts";
+import { placeGang } from "./gangs.ts";
 import { keepHolds } from "./holds.ts";
-import { KINDS, refreshLines } from "./line.ts";
+import { fitsAt, KINDS, refreshLines } from "./line.ts";
 import { awaitedTraits, bestNode } from "./placement.ts";
 import { block, refreshPools, unblock } from "./pools.ts";
-import { promoteOne } from "./promotion.ts";
 import { displaces } from "./room.ts";
-import { type App, type Bid, type Cluster, type Node, present, type Queue } from "./state.ts";
-import { admitUpdate } from "./updates.ts";
+import { type App, type Bid, type Cluster, membersOf, type Node, present, type Queue } from "./state.ts";
 
 /** The clock stands still inside a Worker, so a pass is bounded by a count. The rest follows on an alarm. */
 const STEPS_PER_PASS = 5000;
 
 const UNLIMITED: Resources = { cpuMillis: Number.MAX_VALUE, memoryMiB: Number.MAX_VALUE, gpus: Number.MAX_VALUE };
 
-/** With no node, the bid has to be filed anew: as blocked, or as kept back by a limit. */
+/** With no nodes, the bid has to be filed anew: as blocked, or as kept back by a limit. */
 interface Turn {
   readonly bid: Bid;
-  readonly node: Node | undefined;
+  /** One for each container that it must get at once. */
+  readonly nodes: readonly Node[] | undefined;
   readonly isLimited: boolean;
 }
 
@@ -45,76 +44,63 @@ export function runPass(cluster: Cluster): void {
 function serveLine(cluster: Cluster, execution: Execution): boolean {
   let search = new Search(cluster, execution);
   for (let steps = 0; steps < STEPS_PER_PASS; ) {
-    refreshPools(cluster);
     refreshLines(cluster);
+    if (execution === "guaranteed") reviseBookings(cluster);
+    refreshPools(cluster);
     if (cluster.isRoundOver) search = new Search(cluster, execution);
     const turn = search.next();
     if (turn === undefined) {
       cluster.opened[execution].clear();
       return true;
     }
-    const { bid, node, isLimited } = turn;
-    // A demotion frees guaranteed room, and a new opportunistic container may be promoted.
-    cluster.owesPass ||= execution === "opportunistic" && node !== undefined;
-    steps += node === undefined ? 1 : serve(cluster, bid, node);
-    // While a limit keeps it back it misses the room that opens, so it cannot go on counting as blocked.
-    if (isLimited) unblock(cluster, bid);
-    else if (node === undefined) block(cluster, bid, awaitedTraits(cluster, bid));
-    cluster.isRoundOver &&= !isLimited;
+    const { bid, nodes, isLimited } = turn;
+    steps += nodes?.length ?? 1;
+    if (nodes !== undefined) {
+      // Before it takes room, one that is ahead of it and does not fit gets to book what it needs.
+      if (execution === "guaranteed" && search.isNewGround(bid, nodes) && bookAhead(cluster, bid, nodes)) continue;
+      // A demotion frees guaranteed room, and a new opportunistic container may be promoted.
+      cluster.owesPass ||= execution === "opportunistic";
+      steps += serve(cluster, bid, nodes);
+    } else if (isLimited) {
+      // While a limit keeps it back it misses the room that opens, so it cannot go on counting as blocked.
+      unblock(cluster, bid);
+      cluster.isRoundOver = false;
+    } else {
+      block(cluster, bid, awaitedTraits(cluster, bid));
+    }
   }
   return false;
 }
 
-/** Gives the bid its room, in line or out of a hold. The caller then calls `afterAwards`. */
-export function award(cluster: Cluster, bid: Bid, node: Node): void {
-  const { ask, update, promotion } = bid;
-  if (promotion !== undefined) {
-    promoteOne(cluster, bid, node);
-    return;
-  }
-  if (update !== undefined) {
-    admitUpdate(cluster, present(cluster.containers.get(update.container)));
-    // It may also have given some room up, for bids that this pass has already refused.
-    cluster.isRoundOver = true;
-    return;
-  }
-  const container = grant(cluster, bid, node);
-  if (isMasters(bid)) onMasterGranted(cluster, ask.app, container);
-  markRunning(cluster, ask.app);
-}
-
-export function afterAwards(cluster: Cluster, { ask, update }: Bid): void {
-  if (update !== undefined) return;
-  cluster.changes.put("ask", ask.record.id, ask.record);
-  refile(cluster, ask);
-}
-
-/** With nobody else in line, the best fit only gets tighter as it fills, so it can be filled without another search. */
-function serve(cluster: Cluster, bid: Bid, node: Node): number {
+/** With nobody else in line, the best fit only gets tighter as it fills, so it is filled without another search. */
+function serve(cluster: Cluster, bid: Bid, nodes: readonly Node[]): number {
   const { ask, execution, need } = bid;
   const { app, record } = ask;
-  const isAlone =
+  const node = present(nodes[0]);
+  const isPlain =
     bid.promotion === undefined &&
     record.terms.placement === undefined &&
-    app.lines[execution].size === 1 &&
-    app.queue.lineage.every(({ lines }) => lines[execution].size === 1);
+    !record.terms.gang &&
+    cluster.bookings.size === 0;
+  const isAlone =
+    isPlain && app.lines[execution].size === 1 && app.queue.lineage.every(({ lines }) => lines[execution].size === 1);
   const takesAnother = (): boolean =>
     wantedBy(bid) > 0 && canHost(cluster, node, bid) && !displaces(node, need) && !limitOn(cluster, bid);
   let awarded = 0;
   do {
     if (bid.holds?.size) {
       // This room takes the place of some that was being cleared for it. If it deserves both, it claims again.
-      keepHolds(cluster, bid, bid.holds.size - 1);
+      keepHolds(cluster, bid, Math.max(bid.holds.size - nodes.length, 0));
       wakeClaimant(cluster, bid);
       cluster.isRoundOver = true;
     }
-    award(cluster, bid, node);
+    award(cluster, bid, nodes);
     awarded += 1;
   } while (isAlone && takesAnother());
   if (cluster.holds.size > 0 && app.queue.lineage.some(({ held, parent }) => parent && held !== NOTHING))
     cluster.reviewsAll = true;
   afterAwards(cluster, bid);
-  return awarded;
+  return awarded - 1;
 }
 
 /** Within one search room only shrinks, so what it has refused once it need not look at again. */
@@ -124,6 +110,7 @@ class Search {
   readonly #round: number;
   /** For the bids that may refuse many nodes: the round of their searches among nodes. */
   #nodeRounds: Map<Bid, number> | undefined;
+  #last: { node: Node | undefined; need: Resources } | undefined;
 
   constructor(cluster: Cluster, execution: Execution) {
     this.#cluster = cluster;
@@ -134,6 +121,13 @@ class Search {
 
   next(): Turn | undefined {
     return this.#inQueue(this.#cluster.root, UNLIMITED);
+  }
+
+  /** A run of equal grants on one node passes over nobody that its first did not. */
+  isNewGround({ need }: Bid, [node]: readonly Node[]): boolean {
+    const isNew = this.#last === undefined || this.#last.node !== node || !equal(this.#last.need, need);
+    this.#last = { node, need };
+    return isNew;
   }
 
   #inQueue(queue: Queue, above: Resources): Turn | undefined {
@@ -169,9 +163,15 @@ class Search {
   #turnOf(bid: Bid): Turn | undefined {
     const isBlocked = bid.blocked !== undefined;
     if (limitOn(this.#cluster, bid) !== undefined)
-      return isBlocked ? { bid, node: undefined, isLimited: true } : undefined;
+      return isBlocked ? { bid, nodes: undefined, isLimited: true } : undefined;
+    const nodes = this.#nodesFor(bid);
+    return nodes === undefined && isBlocked ? undefined : { bid, nodes, isLimited: false };
+  }
+
+  #nodesFor(bid: Bid): Node[] | undefined {
+    if (membersOf(bid) > 1) return placeGang(this.#cluster, bid);
     const node = bestNode(this.#cluster, bid, bid.ask.record.terms.placement && this.#nodeRoundOf(bid));
-    return node === undefined && isBlocked ? undefined : { bid, node, isLimited: false };
+    return node && [node];
   }
 
   #nodeRoundOf(bid: Bid): number {
@@ -193,12 +193,4 @@ function leftUnderMax(queue: Queue, execution: Execution, above: Resources): Res
     memoryMiB: left("memory", above.memoryMiB),
     gpus: left("gpus", above.gpus),
   };
-}
-
-function fitsAt(size: Vector, at: number, { cpuMillis, memoryMiB, gpus }: Resources): boolean {
-  return (
-    (size[at] as number) <= Math.max(cpuMillis, 0) &&
-    (size[at + 1] as number) <= Math.max(memoryMiB, 0) &&
-    (size[at + 2] as number) <= Math.max(gpus, 0)
-  );
 }

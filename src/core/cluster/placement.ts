@@ -1,5 +1,5 @@
 /** Which node a bid goes to: of those that pass the filters, a preferred one, and else the best fit. */
-import { dimensionsOf } from "../../protocol/dimensions.ts";
+import { timesItFits } from "../../protocol/dimensions.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
 import { compare, type Vector } from "../structures/fit-tree.ts";
@@ -10,6 +10,7 @@ import { byRoom, hasRoomFor, ROOMS, TRAITS, tightness } from "./pools.ts";
 import { displaces, roomOn } from "./room.ts";
 import { type Bid, type Cluster, type Node, type Pool, present } from "./state.ts";
 import { NODE, tallyOf, valueOn } from "./tallies.ts";
+import { isLong, isStable } from "./terms.ts";
 
 /**
  * The pools must be up to date. A blocked bid is only tried on nodes that have opened since, as no other can take it.
@@ -41,7 +42,7 @@ export function bestNode(cluster: Cluster, bid: Bid, round = -1, except?: Node):
   const node = search(ROOMS.any, undefined, round);
   if (node === undefined) return undefined;
   let suits: ((candidate: Node) => boolean) | undefined;
-  if (isMasters(bid) && node.record.transient) suits = ({ record }): boolean => !record.transient;
+  if (!isStable(node) && (isMasters(bid) || isLong(cluster, ask))) suits = isStable;
   if (same !== undefined && settledValue(cluster, ask, same) === undefined) {
     const value = valueWithRoom(cluster, bid, same);
     suits = (candidate): boolean => valueOn(candidate, same) === value;
@@ -77,16 +78,12 @@ function valueWithRoom(cluster: Cluster, bid: Bid, by: string): string | undefin
   const { ask, execution } = bid;
   const { resources, terms } = ask.record;
   const wanted = Math.min(waiting(ask), terms.maxRunning ?? Infinity);
-  const needs = dimensionsOf(resources).filter(({ amount }) => amount > 0);
   const { spread } = terms.placement ?? {};
   const perNode = spread !== undefined && (spread.by ?? NODE) === NODE ? (spread.max ?? 1) : LIMITS.containersPerNode;
   const slots = new Map<string | undefined, number>();
   for (const node of candidateNodes(cluster, bid)) {
     if (!canHost(cluster, node, bid)) continue;
-    const fitting = Math.min(
-      perNode,
-      ...needs.map(({ of, amount }) => Math.floor(of(roomOn(node, execution)) / amount)),
-    );
+    const fitting = Math.min(perNode, timesItFits(resources, roomOn(node, execution)));
     slots.set(valueOn(node, by), (slots.get(valueOn(node, by)) ?? 0) + fitting);
   }
   const bySlots = [...slots].sort(([, a], [, b]) => a - b);
@@ -98,7 +95,7 @@ export function candidateNodes(cluster: Cluster, bid: Bid): IteratorObject<Node>
   return Iterator.from(candidatePools(cluster, bid)).flatMap(({ members }) => members);
 }
 
-function candidatePools(cluster: Cluster, bid: Bid): Pool[] {
+export function candidatePools(cluster: Cluster, bid: Bid): Pool[] {
   const { ask, update } = bid;
   const { near, same } = (update === undefined && ask.record.terms.placement) || {};
   const choices = fixedRequirements(bid);
@@ -124,6 +121,7 @@ function fixedRequirements({ ask: { app, record }, need, update }: Bid): string[
   const requirements = [[TRAITS.serves("*"), TRAITS.serves(app.record.tenant)]];
   if (nodes?.length) requirements.push([...new Set(nodes)].map(TRAITS.named));
   for (const [key, value] of Object.entries(labels ?? {})) requirements.push([TRAITS.labelled(key, value)]);
+  if (need.gpus > 0) requirements.push([TRAITS.hasGpus]);
   for (const extra in need.extra) requirements.push([TRAITS.has(extra)]);
   return requirements;
 }

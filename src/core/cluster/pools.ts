@@ -10,6 +10,7 @@ export const TRAITS = {
   serves: (tenant: string): string => `tenant ${tenant}`,
   has: (extra: string): string => `extra ${extra}`,
   labelled: (key: string, value: string): string => `label ${key}=${value}`,
+  hasGpus: "gpus",
   named: (name: string): string => `node ${name}`,
 };
 
@@ -27,6 +28,7 @@ export function joinPools(cluster: Cluster, node: Node): void {
     join(TRAITS.named(name)),
     ...Array.from(new Set(tenants === "*" ? ["*"] : tenants), (tenant) => join(TRAITS.serves(tenant))),
     ...Object.entries(labels).map(([key, value]) => join(TRAITS.labelled(key, value))),
+    ...(capacity.gpus > 0 ? [join(TRAITS.hasGpus)] : []),
     ...Object.keys(capacity.extra ?? {}).map((extra) => join(TRAITS.has(extra), extra)),
   ];
   markOpened(cluster, node);
@@ -102,7 +104,7 @@ export function refreshPools(cluster: Cluster): void {
 
 export function byRoom(pool: Pool, execution: Execution): FitTree<Node> {
   if (pool.byRoom[execution] !== undefined) return pool.byRoom[execution];
-  const tree = new FitTree<Node>();
+  const tree = new FitTree<Node>(3);
   pool.byRoom[execution] = tree;
   for (const node of pool.members) fileInPool(pool, node, execution);
   return tree;
@@ -119,6 +121,12 @@ export function hasRoomFor(size: Vector, at: number, { cpuMillis, memoryMiB, gpu
   return (
     -(size[at] as number) >= cpuMillis && -(size[at + 1] as number) >= memoryMiB && -(size[at + 2] as number) >= gpus
   );
+}
+
+/** An upper bound, from the pool's room in all, that rules most gangs out without a look at any node. */
+export function mostThatFit({ total }: FitTree<Node>, { cpuMillis, memoryMiB, gpus }: Resources): number {
+  const times = (need: number, at: number): number => (need > 0 ? Math.floor(-(total[at] ?? 0) / need) : Infinity);
+  return Math.min(times(cpuMillis, 0), times(memoryMiB, 1), times(gpus, 2));
 }
 
 /** Best fit is the least room that is enough. Nodes with GPUs or extra resources come last, to keep those usable. */

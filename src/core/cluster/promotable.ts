@@ -9,7 +9,9 @@ export function promotionOf(
   fallback: "in-place" | "never" = terms.execution === "any" ? "in-place" : "never",
 ): Container["promote"] {
   const promote = terms.promote ?? fallback;
-  return promote === "never" ? undefined : promote;
+  if (promote === "never") return undefined;
+  // A gang's members know one another's addresses.
+  return terms.gang ? "in-place" : promote;
 }
 
 /** Nothing else is happening to it. */

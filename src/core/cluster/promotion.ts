@@ -35,7 +35,7 @@ export function promoteOne(cluster: Cluster, bid: Bid, node: Node): void {
 export function rescue(cluster: Cluster, container: Container | undefined): void {
   if (container?.execution !== "opportunistic" || !isAtRest(container)) return;
   const ask = askOf(cluster, container);
-  if (ask.record.launch === undefined || !requeues(ask)) return;
+  if (ask.record.launch === undefined || ask.record.terms.gang || !requeues(ask)) return;
   const bid = newBid(ask, "opportunistic", container.resources);
   refreshPools(cluster);
   const node = bestNode(cluster, bid, undefined, nodeOf(cluster, container));

@@ -35,6 +35,7 @@ export function buildQueues({ tenants, policy }: Config): Queue {
       },
       order: config.order ?? parent?.order ?? "fair",
       preemptionGraceMs: config.preemptionGrace ?? parent?.preemptionGraceMs ?? policy.preemptionGrace,
+      maxLeaseMs: Math.min(config.maxLease ?? Infinity, parent?.maxLeaseMs ?? Infinity),
       apps: new Set(),
       lines: { guaranteed: new FitTree(), opportunistic: new FitTree() },
       wants: NOTHING,

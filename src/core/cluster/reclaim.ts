@@ -1,5 +1,6 @@
 /** A queue that is under its due, and that a pass left waiting, takes capacity back from siblings that are over theirs. */
 import { LIMITS } from "../../protocol/limits.ts";
+import { add, NOTHING } from "../../protocol/resources.ts";
 import { awaitsMaster, isAtContainerLimit, isMasters, mastersLimit } from "./admission.ts";
 import { wantedBy } from "./bids.ts";
 import { Claim } from "./claim.ts";
@@ -7,11 +8,11 @@ import { beginSpell } from "./claimants.ts";
 import { settleSameValue } from "./containers.ts";
 import { isUnderTruce, noteClaim } from "./feuds.ts";
 import { endStarvation, type Standing, standingsOf, watchStarvation } from "./grounds.ts";
-import { placeHold, useToCome } from "./holds.ts";
+import { keepHolds, placeHold, useToCome } from "./holds.ts";
 import { bidsInLine, compareBids } from "./line.ts";
-import { giveNotice } from "./notices.ts";
+import { giveNotice, reclaimedFor } from "./notices.ts";
 import type { Ground } from "./records.ts";
-import type { Bid, Cluster, Queue } from "./state.ts";
+import { type Bid, type Cluster, membersOf, type Queue } from "./state.ts";
 
 /** Containers looked at in one step. The rest follows on an alarm. */
 const LOOKS_PER_STEP = 20_000;
@@ -52,10 +53,14 @@ function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
   const { bid } = claim;
   const { ask, need, update } = bid;
   cluster.spell.looks += 1;
+  const isGang = membersOf(bid) > 1;
+  const { sameValue, feud } = ask.record;
+  if (isGang && (bid.holds?.size || standingsOf(cluster, bid, add(NOTHING, need, membersOf(bid))).length === 0))
+    return true;
   while (wantsHold(cluster, bid)) {
     const standings = standingsOf(cluster, bid, need);
     if (standings.length === 0) break;
-    const plan = claim.plan(standings, mostLooks);
+    const plan = claim.plan(standings, isGang ? Infinity : mostLooks);
     if (plan === "unfinished") {
       cluster.unfinishedClaim = claim;
       return false;
@@ -64,12 +69,19 @@ function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
       thwart(cluster, bid);
       break;
     }
-    for (const victim of plan.victims) giveNotice(cluster, victim, plan.shortfall, groundOf(victim.standing));
+    for (const victim of plan.victims)
+      giveNotice(cluster, victim, plan.shortfall, reclaimedFor(cluster, victim.container, groundOf(victim.standing)));
     if (plan.victims.length > 0) noteClaim(cluster, ask);
     const used =
       plan.victims.length === 0 ? standings.slice(0, 1) : new Set(plan.victims.map(({ standing }) => standing));
     if (update === undefined) settleSameValue(cluster, ask, plan.node);
     placeHold(cluster, bid, plan.node, Array.from(used, groundOf));
+  }
+  if (isGang && bid.holds?.size !== membersOf(bid)) {
+    // The notices of this step have not been announced, so a gang that cannot be placed whole evicts nobody.
+    keepHolds(cluster, bid, 0);
+    Object.assign(ask.record, { sameValue, feud });
+    thwart(cluster, bid);
   }
   return true;
 }
@@ -91,7 +103,7 @@ function shapeOf(bid: Bid): string | undefined {
   const isRelated = placement?.spread !== undefined || placement?.same !== undefined || app.referrers !== undefined;
   return isRelated || bid.update !== undefined
     ? undefined
-    : JSON.stringify([app.queue.path, bid.need, placement, isMasters(bid)]);
+    : JSON.stringify([app.queue.path, bid.need, placement, record.terms.lease, membersOf(bid), isMasters(bid)]);
 }
 
 function wantsHold(cluster: Cluster, bid: Bid): boolean {

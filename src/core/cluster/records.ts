@@ -5,14 +5,16 @@
 import type { Resources } from "../../protocol/resources.ts";
 import type { Eviction } from "../../protocol/schemas/agent.ts";
 import type { App, AppState } from "../../protocol/schemas/apps.ts";
-import type { AskRequest, EvictionAction } from "../../protocol/schemas/asks.ts";
+import type { AskRequest } from "../../protocol/schemas/asks.ts";
 import type { Execution, Usage } from "../../protocol/schemas/common.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { ContainerState, Outcome, OutcomeReason } from "../../protocol/schemas/containers.ts";
 import type { Event } from "../../protocol/schemas/events.ts";
+import type { Lease } from "../../protocol/schemas/leases.ts";
 import type { NodeState, Tenants } from "../../protocol/schemas/nodes.ts";
 import type { Token } from "../../protocol/schemas/tokens.ts";
 import type { Update, UpdateCause } from "../../protocol/schemas/updates.ts";
+import type { Action } from "../eviction/cost.ts";
 
 export interface Settings {
   name: string;
@@ -39,6 +41,8 @@ export interface Serials {
   update: number;
 }
 
+export type Reachability = Exclude<NodeState, "draining" | "drained">;
+
 export interface NodeRecord {
   readonly id: string;
   readonly serial: number;
@@ -49,11 +53,18 @@ export interface NodeRecord {
   /** The caller and idempotency key of the enrolment. */
   readonly key?: string;
   address: string;
+  /** What the machine says that it has, with the dimensions that an operator has `resized` laid over it. */
   capacity: Resources;
+  machineCapacity: Resources;
+  resized?: Partial<Resources>;
+  isDraining: boolean;
+  /** By when it must fit its capacity or, if it is draining, be empty. */
+  deadlineAt?: number;
+  endsAt?: number;
   /** The last container granted before the capacity changed. Only those up to it can overfill the node. */
   resizedAfter: number;
   labels: Record<string, string>;
-  state: NodeState;
+  state: Reachability;
   stateSince: number;
   /** Of the newest word on liveness from its object. Older word is ignored. */
   epoch: number;
@@ -109,6 +120,14 @@ export interface AskRecord {
   sameValue?: string;
   /** Its rounds of claiming room and losing it again; see `feuds.ts`. Work that ends by itself starts the count afresh. */
   feud?: { readonly losses: number; readonly claimedAt?: number; readonly lostAt?: number };
+  /** Under a timeout: since when it has waited without a grant. */
+  waitingSince?: number;
+  expired?: number;
+  /** Of a gang that has containers: their addresses, and what brought it down, if anything has. */
+  gang?: {
+    readonly peers: string[];
+    readonly collapse?: Pick<Container, "failures" | "startedAt"> & { readonly outcome: Outcome };
+  };
   /** Indexes below this have had a container. */
   nextIndex: number;
   succeeded: number;
@@ -145,13 +164,28 @@ export interface HoldRecord {
 
 /** A container's warning that it will be evicted. */
 export interface Notice extends Eviction {
-  /** Absent for opportunistic work that has to make way. */
+  /** Absent for opportunistic work that has to make way, and when its node shrinks. */
   readonly ground?: Ground;
-  readonly action: EvictionAction;
+  readonly action: Action;
 }
 
 /** Pausing and resuming go the way of any update, but the API shows them as what they are. */
 export type Cause = UpdateCause | "pause" | "resume";
+
+/** A lease in force. `warnAt` goes once the warning has been given. */
+export type Term =
+  "forever" | { readonly endsAt: number; readonly onExpiry: "stop" | "demote"; readonly warnAt?: number };
+
+/** Room that is kept for the first bid in line that does not fit, from when it is expected to be free. */
+export interface BookingRecord {
+  readonly id: number;
+  readonly ask: number;
+  readonly container?: number;
+  readonly at: number;
+  readonly places: readonly (readonly [node: string, containers: number])[];
+  /** When it last came nearer. */
+  readonly progressAt: number;
+}
 
 /** An update as it was asked for. What it leaves out is taken from the container when its turn comes. */
 export interface WaitingUpdate {
@@ -160,6 +194,7 @@ export interface WaitingUpdate {
   readonly cause: Cause;
   readonly resources?: Partial<Resources>;
   readonly execution?: Execution;
+  readonly lease?: Lease;
   readonly expiresAt?: number;
 }
 
@@ -168,6 +203,8 @@ export interface SentUpdate extends Update {
   readonly cause: Cause;
   /** The container is ending, and the update was announced as cancelled. The node may have applied it, so it is still charged. */
   readonly isDropped?: true;
+  /** What its `lease` comes to, counted from when it was sent. */
+  readonly term?: Term;
 }
 
 /** A node's latest forecast. It is stored because its object sends another only when that differs. */
@@ -191,6 +228,7 @@ export interface RecordKinds {
   ask: AskRecord;
   rerun: Rerun;
   hold: HoldRecord;
+  booking: BookingRecord;
   forecast: ForecastRecord;
   /** A queue that has had less than half of its fair share. */
   starvation: { readonly queue: string; readonly since: number };
@@ -234,6 +272,9 @@ export interface Container {
   /** While one index has two containers: the one that is leaving, and the one that starts when that has exited. */
   readonly replaces: number | undefined;
   readonly replacedBy: number | undefined;
+  readonly lease: Term | undefined;
+  /** An update of the lease alone. It needs no room, so it goes to the node beside any other. */
+  readonly renewal: SentUpdate | undefined;
   readonly waiting: WaitingUpdate | undefined;
   readonly sent: SentUpdate | undefined;
   /** Of its latest updates that had one. */
@@ -288,6 +329,7 @@ export function emptySnapshot(): Snapshot {
       ask: new Map(),
       rerun: new Map(),
       hold: new Map(),
+      booking: new Map(),
       forecast: new Map(),
       starvation: new Map(),
       token: new Map(),

@@ -7,6 +7,7 @@ import { onForecast } from "./lending.ts";
 import { changeNode, loseNode, machineFields, removeNode, setNodeState, watchNode } from "./nodes.ts";
 import { rescue } from "./promotion.ts";
 import type { Container } from "./records.ts";
+import { onRenewalAnswer } from "./renewals.ts";
 import { type Cluster, isDelivered, type Node } from "./state.ts";
 import { onUpdateAnswer } from "./updates.ts";
 import { resendLaunches } from "./wanted.ts";
@@ -18,10 +19,15 @@ export function onReport(cluster: Cluster, node: Node, report: Report): void {
   for (const status of report.containers ?? []) {
     const container = launchedOn(cluster, node, status.id);
     if (container === undefined) continue;
-    const current = onUpdateAnswer(cluster, confirmStart(cluster, container, status), status.update);
+    const current = onRenewalAnswer(
+      cluster,
+      onUpdateAnswer(cluster, confirmStart(cluster, container, status), status.update),
+      status.renewal,
+    );
     if (status.outcome !== undefined) finish(cluster, current, status.outcome, status.finishedAt ?? cluster.now);
   }
-  if (report.machine !== undefined && isCurrent) changeNode(cluster, node, machineFields(record.name, report.machine));
+  if (report.machine !== undefined && isCurrent)
+    changeNode(cluster, node, machineFields(record.name, report.machine, record.resized));
   if (report.holding !== undefined && isCurrent) {
     const reported = new Set(report.containers?.map(({ id, outcome }) => outcome && id));
     const hasStrays = report.holding.some((id) => !reported.has(id) && launchedOn(cluster, node, id) === undefined);

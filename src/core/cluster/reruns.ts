@@ -3,7 +3,7 @@ import { isBlameless, succeeded } from "../../protocol/outcomes.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { refile } from "./bids.ts";
 import type { Container, Rerun } from "./records.ts";
-import { type Ask, type Cluster, isConcluded } from "./state.ts";
+import { type Ask, type Cluster, isConcluded, present } from "./state.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 60_000;
@@ -20,6 +20,10 @@ export function judgeIndex(cluster: Cluster, ask: Ask, container: Container, out
   const { record, app } = ask;
   const { index } = container;
   if (outcome.reason === "exited" && record.feud !== undefined) record.feud = undefined;
+  if (record.gang !== undefined) {
+    judgeMember(cluster, ask, container, outcome);
+    return;
+  }
   const again = isConcluded(app) ? undefined : nextRun(cluster, ask, container, outcome);
   cluster.changes.put("ask", record.id, record);
   if (again !== undefined) {
@@ -34,10 +38,29 @@ export function judgeIndex(cluster: Cluster, ask: Ask, container: Container, out
   }
 }
 
+/** The first member to fail brings the gang down, and what becomes of all is decided by that one once the last has gone. */
+function judgeMember(cluster: Cluster, ask: Ask, { failures, startedAt }: Container, outcome: Outcome): void {
+  const { record, app } = ask;
+  const isDone = succeeded(outcome) || (wasGivenUp(outcome) && app.record.kind !== "job");
+  const bringsDown = !isDone || record.terms.restart === "always";
+  const { peers, collapse = bringsDown ? { failures, startedAt, outcome } : undefined } = present(record.gang);
+  if (succeeded(outcome)) record.succeeded += 1;
+  record.gang = ask.live === 0 ? undefined : { peers, collapse };
+  cluster.changes.put("ask", record.id, record);
+  if (ask.live > 0 || collapse === undefined || isConcluded(app)) return;
+  const again = nextRun(cluster, ask, { ...collapse, index: 0 }, collapse.outcome);
+  if (again === undefined) {
+    record.failed = record.nextIndex - record.succeeded;
+    return;
+  }
+  record.succeeded = 0;
+  for (let index = 0; index < record.nextIndex; index++) oweRerun(cluster, ask, index, again.failures, again.delayMs);
+}
+
 function nextRun(
   { now }: Cluster,
   ask: Ask,
-  container: Container,
+  container: Pick<Container, "index" | "failures" | "startedAt">,
   outcome: Outcome,
 ): { failures: number; delayMs: number } | undefined {
   const { record, app } = ask;

@@ -1,18 +1,18 @@
 /** Looks after holds: drops those that have lost their point, and grants those whose room has come free. */
 
 import { LIMITS } from "../../protocol/limits.ts";
-import { add, fits, type Resources, subtract } from "../../protocol/resources.ts";
+import { add, fits, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import { awaitsMaster, isAtContainerLimit } from "./admission.ts";
+import { afterAwards, award } from "./award.ts";
 import { wantedBy } from "./bids.ts";
 import { wakeClaimant } from "./claimants.ts";
 import { noteLoss } from "./feuds.ts";
 import { ruleAgainst } from "./filters.ts";
 import { stillStands } from "./grounds.ts";
-import { dropHold, roomToCome, useToCome } from "./holds.ts";
+import { dropHold, keepHolds, roomToCome, useToCome } from "./holds.ts";
 import { refreshLines } from "./line.ts";
-import { afterAwards, award } from "./pass.ts";
 import { isReady } from "./room.ts";
-import { type Bid, type Cluster, type Hold, type Node, nodeOf, present, type Queue } from "./state.ts";
+import { type Bid, type Cluster, type Hold, membersOf, type Node, nodeOf, present, type Queue } from "./state.ts";
 
 /** The nodes whose holds or notices may be affected by what has changed. */
 export function takeReviews(cluster: Cluster): Set<Node> {
@@ -34,16 +34,25 @@ export function reviewHolds(cluster: Cluster, nodes: Iterable<Node>): void {
   for (const hold of holds.toReversed()) {
     if (!cluster.holds.has(hold) || hasPoint(cluster, hold)) continue;
     dropHold(cluster, hold);
+    if (membersOf(hold.bid) > 1) keepHolds(cluster, hold.bid, 0);
     noteLoss(cluster, hold.bid.ask);
     wakeClaimant(cluster, hold.bid);
   }
-  for (const hold of holds) if (cluster.holds.has(hold) && isRipe(cluster, hold)) redeem(cluster, hold);
+  const waitingGangs = new Set<Bid>();
+  for (const hold of holds) {
+    if (!cluster.holds.has(hold) || waitingGangs.has(hold.bid)) continue;
+    const together = membersOf(hold.bid) > 1 ? [...(hold.bid.holds ?? [])] : [hold];
+    if (areRipe(cluster, hold.bid, together)) redeem(cluster, hold.bid, together);
+    else if (together.length > 1) waitingGangs.add(hold.bid);
+  }
 }
 
 /** It is still deserved, and those with a notice will free enough for it. */
 function hasPoint(cluster: Cluster, { record: { resources, grounds }, bid, node }: Hold): boolean {
   return (
     isReady(node) &&
+    (bid.update !== undefined || !node.record.isDraining) &&
+    (membersOf(bid) === 1 || bid.holds?.size === membersOf(bid)) &&
     !awaitsMaster(bid) &&
     fits(resources, add(roomToCome(node), resources)) &&
     grounds.every((ground) => stillStands(cluster, ground, bid)) &&
@@ -52,13 +61,17 @@ function hasPoint(cluster: Cluster, { record: { resources, grounds }, bid, node 
 }
 
 /** Other holds do not count here: each is covered by room to come, so it does not matter which is granted first. */
-function isRipe(cluster: Cluster, { record: { resources }, bid, node }: Hold): boolean {
+function areRipe(cluster: Cluster, bid: Bid, holds: Hold[]): boolean {
+  const hasRoom = ([node, { length }]: [Node, Hold[]]): boolean =>
+    (bid.update !== undefined || !isAtContainerLimit(node, "guaranteed", LIMITS.containersPerNode)) &&
+    fits(add(NOTHING, bid.need, length), subtract(node.record.capacity, node.guaranteed));
   return (
     wantedBy(bid) > 0 &&
     !isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers) &&
-    (bid.update !== undefined || !isAtContainerLimit(node, "guaranteed", LIMITS.containersPerNode)) &&
-    fits(resources, subtract(node.record.capacity, node.guaranteed)) &&
-    isUnderMax(bid, ({ guaranteed }) => add(guaranteed, resources))
+    Map.groupBy(holds, ({ node }) => node)
+      .entries()
+      .every(hasRoom) &&
+    isUnderMax(bid, ({ guaranteed }) => add(guaranteed, bid.need, holds.length))
   );
 }
 
@@ -68,11 +81,15 @@ function isUnderMax({ ask, need }: Bid, useOf: (queue: Queue) => Resources): boo
   );
 }
 
-function redeem(cluster: Cluster, hold: Hold): void {
-  const { bid, node } = hold;
-  dropHold(cluster, hold);
+function redeem(cluster: Cluster, bid: Bid, holds: Hold[]): void {
+  const nodes = holds.map(({ node }) => node);
+  for (const hold of holds) dropHold(cluster, hold);
   // What it was to be `near` may have gone meanwhile.
-  if ((ruleAgainst(cluster, node, bid) ?? "container-limit") === "container-limit") award(cluster, bid, node);
-  else wakeClaimant(cluster, bid);
-  afterAwards(cluster, bid);
+  if (nodes.every((node) => (ruleAgainst(cluster, node, bid) ?? "container-limit") === "container-limit")) {
+    award(cluster, bid, nodes);
+    afterAwards(cluster, bid);
+  } else {
+    noteLoss(cluster, bid.ask);
+    wakeClaimant(cluster, bid);
+  }
 }

@@ -2,12 +2,20 @@
 import { dimensionsOf, mapDimensions } from "../../protocol/dimensions.ts";
 import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
 import type { Execution, Usage } from "../../protocol/schemas/common.ts";
+import type { NodeState } from "../../protocol/schemas/nodes.ts";
 import { reliefOf, sizeOf } from "./account.ts";
 import type { Container } from "./records.ts";
 import type { Node } from "./state.ts";
 
 export function isReady({ record }: Node): boolean {
   return record.state === "ready" && !record.hasStrays;
+}
+
+export function nodeStateOf({ record: { state, isDraining }, containers }: Node): NodeState {
+  if (state === "lost" || !isDraining) return state;
+  // A machine that was drained to be switched off is drained, not unreachable.
+  if (containers.size === 0) return "drained";
+  return state === "ready" ? "draining" : state;
 }
 
 /** Guaranteed work takes no notice of opportunistic work, which has to make way. It can be less than nothing. */

@@ -3,7 +3,8 @@ import { type Dimension, dominantShare } from "../../protocol/dimensions.ts";
 import type { Resources } from "../../protocol/resources.ts";
 import type { Execution } from "../../protocol/schemas/common.ts";
 import type { Vector } from "../structures/fit-tree.ts";
-import type { App, Cluster, Queue } from "./state.ts";
+import { type App, type Cluster, membersOf, present, type Queue } from "./state.ts";
+import { leaseOf } from "./terms.ts";
 
 /** Shares are ratios of integers, and two that are equal may still differ by rounding. */
 const ROUNDING = 1e-9;
@@ -24,7 +25,21 @@ export function rankOfQueue(cluster: Cluster, queue: Queue, execution: Execution
 
 /** Within a leaf: priority, then the queue's order. */
 export function rankOfApp(cluster: Cluster, app: App, execution: Execution): Vector {
-  return [0 - app.record.priority, app.queue.order === "fair" ? shareOf(cluster, app[execution]) : 0, app.record.id];
+  const { record, queue } = app;
+  if (queue.order === "fair") return [0 - record.priority, shareOf(cluster, app[execution]), record.id];
+  return [
+    0 - record.priority,
+    queue.order === "fifo" ? 0 : record.submittedAt + handicapOf(cluster, app, execution),
+    record.id,
+  ];
+}
+
+/** For `short-first`: a second for each CPU-second that its first bid asks for. The cap is why nothing starves. */
+function handicapOf({ config }: Cluster, { lines }: App, execution: Execution): number {
+  const bid = present(lines[execution].first);
+  const lease = leaseOf(bid.ask);
+  const cpuMs = typeof lease === "object" ? (membersOf(bid) * bid.need.cpuMillis * lease.durationMs) / 1000 : Infinity;
+  return Math.min(cpuMs, config.policy.maxHandicap);
 }
 
 /** The part of the cluster that its weight is worth among the queues that have work, as if it had some too. */

@@ -2,7 +2,7 @@
 import { trackApp } from "./apps.ts";
 import { trackAsk } from "./asks.ts";
 import { heartbeatSlackMs } from "./attempts.ts";
-import { refile } from "./bids.ts";
+import { trackBooking } from "./backfill.ts";
 import type { Write } from "./changes.ts";
 import { leafOf, watchAll } from "./configure.ts";
 import { trackContainer } from "./containers.ts";
@@ -48,12 +48,19 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
       record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container);
     chargeHold(cluster, { record, bid: present(bid), node: present(cluster.nodes.get(record.node)) });
   }
+  for (const record of records.booking.values()) {
+    trackBooking(
+      cluster,
+      record,
+      record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container),
+    );
+  }
+  for (const node of cluster.nodes.values()) if (node.record.deadlineAt !== undefined) cluster.reviews.add(node);
   for (const { queue, since } of records.starvation.values()) cluster.starvedSince.set(queue, since);
   cluster.reviewsAll = true;
-  for (const ask of asks.values()) refile(cluster, ask);
+  watchAll(cluster);
   // Fair shares are judged from the lines, and a review may come before the first pass.
   refreshLines(cluster);
-  watchAll(cluster);
   watchAudit(cluster);
   return cluster;
 }
@@ -67,6 +74,7 @@ export function* allWrites(cluster: Cluster): Generator<Write, undefined> {
     if (forecast !== undefined) yield ["forecast", forecast.record.node, forecast.record];
   for (const node of cluster.departures) yield ["departure", node, { node }];
   for (const { record } of cluster.holds) yield ["hold", record.id, record];
+  for (const { record } of cluster.bookings.values()) yield ["booking", record.id, record];
   for (const [queue, since] of cluster.starvedSince) yield ["starvation", queue, { queue, since }];
   for (const app of cluster.apps.values()) {
     yield ["app", app.record.id, app.record];

@@ -4,7 +4,6 @@ import { NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Execution, Usage } from "../../protocol/schemas/common.ts";
 import { Config } from "../../protocol/schemas/config.ts";
 import type { LendingPolicy } from "../../protocol/schemas/lending.ts";
-import type { NodeState } from "../../protocol/schemas/nodes.ts";
 import type { Order } from "../../protocol/schemas/queues.ts";
 import { FitTree } from "../structures/fit-tree.ts";
 import { SortedMap } from "../structures/sorted-map.ts";
@@ -15,12 +14,14 @@ import { buildQueues } from "./queue-tree.ts";
 import type {
   AppRecord,
   AskRecord,
+  BookingRecord,
   Container,
   ForecastRecord,
   Happening,
   HoldRecord,
   Host,
   NodeRecord,
+  Reachability,
   Rerun,
   Serials,
   Settings,
@@ -34,6 +35,12 @@ export interface Node extends Account {
   host: Host;
   readonly containers: Set<number>;
   opportunisticCount: number;
+  foreverCount: number;
+  /** When one of its containers' leases next needs attention. */
+  leaseAt: number;
+  /** When its guaranteed room comes free. Made when a booking needs it, and dropped with any change. */
+  timeline: Timeline | undefined;
+  booking: Booking | undefined;
   policy: LendingPolicy;
   forecast: { readonly record: ForecastRecord; readonly warm: ReadonlyMap<number, Usage> } | undefined;
   /** How much less than their size its live containers are expected to use. */
@@ -46,6 +53,23 @@ export interface Node extends Account {
   pools: Pool[];
   /** It is overdue, and will be declared lost if its object, asked again, still has not heard from it. */
   suspect: boolean;
+}
+
+export interface Timeline {
+  /** Of its containers with a lease, soonest first, and then at Infinity those with none. */
+  readonly ends: readonly { readonly at: number; readonly container: number; readonly size: Resources }[];
+}
+
+export interface Booking {
+  record: BookingRecord;
+  readonly bid: Bid;
+  /** How many of the bid's containers each node is kept for. */
+  places: Map<Node, number>;
+  /** Where it made no progress. It goes elsewhere if it can. */
+  shunned: ReadonlySet<Node>;
+  /** The nodes that it has looked at, with when each could take how many, for as long as that node has not changed. */
+  readonly known: Map<Node, { readonly timeline: Timeline; readonly times: number[] }>;
+  unseen: Iterator<Node> | undefined;
 }
 
 /** The nodes that share one trait, such as serving a tenant or having some label. */
@@ -113,6 +137,8 @@ export interface Bid {
   holds: Set<Hold> | undefined;
   /** The last spell of reclaiming in which no victims were found for it. */
   thwartedIn: number;
+  /** No booking could be made for it, and none is tried before then. */
+  unbookableUntil: number;
 }
 
 export interface Reruns {
@@ -148,6 +174,8 @@ export interface Queue extends Account {
   readonly max: PerExecution<readonly Dimension[]>;
   readonly order: Order;
   readonly preemptionGraceMs: number;
+  /** The lowest of its own and those above it. */
+  readonly maxLeaseMs: number;
   /** Of a leaf. */
   readonly apps: Set<App>;
   /** Its children, or a leaf's applications, that have bids, in the order in which they are served. */
@@ -174,8 +202,10 @@ export class Cluster {
   // The ledger.
   readonly nodes = new Map<string, Node>();
   readonly nodesByName = new SortedMap<Node>();
-  readonly nodeCounts: Record<NodeState, number> = { ready: 0, unreachable: 0, lost: 0 };
-  /** Of the nodes that are not lost. */
+  readonly nodeCounts: Record<Reachability, number> = { ready: 0, unreachable: 0, lost: 0 };
+  /** Of those that are `ready`. */
+  drainingCount = 0;
+  /** Of the nodes that are neither lost nor draining. */
   capacity = NOTHING;
   root: Queue;
   readonly apps = new Map<number, App>();
@@ -188,6 +218,9 @@ export class Cluster {
   readonly updateBidCounts = new Map<string, number>();
   /** Oldest first. */
   readonly holds = new Set<Hold>();
+  readonly bookings = new Map<Bid, Booking>();
+  /** Something has changed that could move a booking. */
+  areBookingsStale = false;
   /** Containers that have a notice of eviction. */
   readonly noticed = new Set<number>();
   /** Grants that wait for their master's `start`, oldest first. */
@@ -240,6 +273,8 @@ export class Cluster {
   readonly unsettled = new Set<App>();
   /** Containers whose waiting update may have run out of time, or become impossible. */
   readonly dueUpdates = new Set<number>();
+  readonly dueAsks = new Set<Ask>();
+  readonly dueLeases = new Set<Node>();
   /** Containers whose notice has run out. */
   readonly dueNotices = new Set<number>();
   /** Notices given in this step. One that turns out to be needless before the step ends is never announced. */
@@ -305,5 +340,18 @@ export function newBid(ask: Ask, execution: Execution, need: Resources): Bid {
     isCounted: false,
     holds: undefined,
     thwartedIn: 0,
+    unbookableUntil: 0,
   };
+}
+
+/** How many containers the bid must get at once. */
+export function membersOf({ ask, update, promotion }: Bid): number {
+  if (!ask.record.terms.gang || update !== undefined) return 1;
+  return promotion === undefined ? ask.record.count : ask.live;
+}
+
+/** The container, and if it is in a gang, the rest of that. */
+export function gangOf(cluster: Cluster, container: Container): Container[] {
+  const { app, record } = askOf(cluster, container);
+  return record.terms.gang ? containersOf(cluster, app).filter(({ ask }) => ask === record.name) : [container];
 }

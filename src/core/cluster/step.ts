@@ -12,12 +12,17 @@ import { onMasterFinished } from "./attempts.ts";
 import { Changes } from "./changes.ts";
 import { watchSpell } from "./claimants.ts";
 import { makeWay } from "./displacement.ts";
-import { announceNotices, carryOutNotices, spareNeedless } from "./notices.ts";
+import { bringDownGang } from "./gangs.ts";
+import { tendLeases } from "./leases.ts";
+import { announceNotices, carryOutNotices } from "./notices.ts";
 import { needsPass, runPass } from "./pass.ts";
 import { reclaim } from "./reclaim.ts";
 import { reviewHolds, takeReviews } from "./review.ts";
+import { meetDeadline } from "./shrink.ts";
 import { noticeAbsence } from "./silence.ts";
+import { spareNeedless } from "./sparing.ts";
 import { appOf, type Cluster, type Node } from "./state.ts";
+import { expireAsks } from "./timeouts.ts";
 import { expireUpdates } from "./updates.ts";
 import { watchAudit } from "./wanted.ts";
 
@@ -28,7 +33,10 @@ export function advance(cluster: Cluster, now: number): void {
   cluster.now = Math.max(cluster.now, now);
   noticeAbsence(cluster);
   cluster.steppedAt = cluster.now;
-  for (let fired = 0; fired < TIMERS_PER_STEP && cluster.timers.fireNext(cluster.now); fired++) followUp(cluster);
+  for (let fired = 0; fired < TIMERS_PER_STEP && cluster.timers.fireNext(cluster.now); fired++) {
+    tendLeases(cluster);
+    followUp(cluster);
+  }
 }
 
 /** Each stage can give an earlier one more to do, so they are gone through until none has. */
@@ -40,12 +48,16 @@ export function settle(cluster: Cluster): void {
     const nodes = takeReviews(cluster);
     for (const node of nodes) reviewed.add(node);
     reviewHolds(cluster, nodes);
-    for (const node of nodes) makeWay(cluster, node);
+    for (const node of nodes) {
+      makeWay(cluster, node);
+      meetDeadline(cluster, node);
+    }
     runPass(cluster);
     cluster.hasUnfinishedPass ||= turns === TURNS_PER_STEP;
     if (cluster.hasUnfinishedPass) break;
     // After the pass, so that an update which is for now or never has had its turn.
     expireUpdates(cluster);
+    expireAsks(cluster);
     if (hasReviews(cluster) || needsPass(cluster)) continue;
     // Before anyone is spared: a hold that was dropped may be placed again on the room that they are to free.
     if (mayReclaim) reclaim(cluster);
@@ -73,7 +85,11 @@ function hasClaims({ claimants, unfinishedClaim }: Cluster): boolean {
 }
 
 function hasWork(cluster: Cluster): boolean {
-  return needsPass(cluster) || hasReviews(cluster) || cluster.dueNotices.size + cluster.dueUpdates.size > 0;
+  return (
+    needsPass(cluster) ||
+    hasReviews(cluster) ||
+    cluster.dueNotices.size + cluster.dueUpdates.size + cluster.dueAsks.size > 0
+  );
 }
 
 /** What must be stored before anything is announced, if anything. */
@@ -98,6 +114,7 @@ function followUp(cluster: Cluster): void {
       const app = appOf(cluster, container);
       if (container.ask === MASTER_ASK) onMasterFinished(cluster, app, container);
       else stopJobOnFailure(cluster, app, container);
+      bringDownGang(cluster, container);
     }
     justFinished.length = 0;
     for (const app of unsettled) {

@@ -11,9 +11,11 @@ import { placeUpdateBid } from "./bids.ts";
 import { amend, annotate, cancelWaiting, endWaiting, stop } from "./containers.ts";
 import { promotionOf } from "./promotable.ts";
 import type { Cause, Container, Happening, Rejection } from "./records.ts";
+import { renew } from "./renewals.ts";
 import { displaces } from "./room.ts";
 import { appOf, askOf, type Cluster, isDelivered, nodeOf, present } from "./state.ts";
 import { type Denial, denialOf, growthOf, isShown, needsOf, targetOf } from "./targets.ts";
+import { LEASE_EXPIRED, termOf } from "./terms.ts";
 
 const REFS_KEPT = 4;
 
@@ -23,7 +25,7 @@ export function requestUpdate(
   request: UpdateRequest,
   cause: UpdateCause,
 ): Rejection | undefined {
-  const { version = container.version, resources, execution, timeoutMs, ref } = request;
+  const { version = container.version, resources, execution, lease, timeoutMs, ref } = request;
   if (ref !== undefined && container.refs?.includes(ref)) return undefined;
   const refs = ref === undefined ? container.refs : [...(container.refs ?? []), ref].slice(-REFS_KEPT);
   const id = containerId(container.id);
@@ -32,8 +34,12 @@ export function requestUpdate(
     return { code: "stale-version", message: `${id} is at version ${container.version}, not ${version}` };
 
   const expiresAt = timeoutMs === undefined ? undefined : cluster.now + timeoutMs;
-  const waiting = { id: ++cluster.serials.update, ref, cause, resources, execution, expiresAt };
+  const waiting = { id: ++cluster.serials.update, ref, cause, resources, execution, lease, expiresAt };
   const target = targetOf(container, waiting);
+  if (resources === undefined && execution === undefined) {
+    renew(cluster, annotate(cluster, container, { refs }), target, cause);
+    return undefined;
+  }
   const denial =
     pauseDenial(container) ?? denialOf(cluster, container, target) ?? limitDenial(cluster, container, target);
   // One that is denied at once leaves the container as it was, with whatever update it had.
@@ -62,17 +68,18 @@ export function admitUpdate(cluster: Cluster, container: Container): Container {
   const node = nodeOf(cluster, container);
   const growth = growthOf(container, target);
   const mustWait = target.execution === "guaranteed" && displaces(node, growth);
+  const term = target.lease && termOf(cluster, target.lease, container.lease);
   const admitted = endWaiting(cluster, container, {});
   if (mustWait) cluster.reviews.add(node);
   if (isDelivered(container) && !isAlready(container, target)) {
     return amend(cluster, admitted, {
-      sent: { ...target, cause: waiting.cause },
+      sent: { ...target, cause: waiting.cause, term },
       withheld: mustWait ? growth : undefined,
     });
   }
   // No machine knows of it yet, or nothing changes, so there is nobody to ask.
   const withheld = mustWait || container.withheld !== undefined ? target.resources : undefined;
-  return putInForce(cluster, admitted, target, waiting.cause, { withheld });
+  return putInForce(cluster, admitted, target, waiting.cause, { withheld, lease: term ?? container.lease });
 }
 
 /** The agent's answer. One to an update that has already ended is a repeat, and changes nothing. */
@@ -80,8 +87,10 @@ export function onUpdateAnswer(cluster: Cluster, container: Container, answer: C
   const { sent, withheld } = container;
   if (sent === undefined || sent.id !== answer?.id || sent.isDropped || withheld !== undefined) return container;
   const target = targetOf(container, sent);
-  if (answer.denied === undefined)
-    return proceed(cluster, putInForce(cluster, container, target, sent.cause, { sent: undefined }));
+  if (answer.denied === undefined) {
+    const lease = sent.term !== undefined && sent.id > (container.renewal?.id ?? 0) ? sent.term : container.lease;
+    return proceed(cluster, putInForce(cluster, container, target, sent.cause, { sent: undefined, lease }));
+  }
   const refused = amend(
     cluster,
     container,
@@ -92,7 +101,9 @@ export function onUpdateAnswer(cluster: Cluster, container: Container, answer: C
   // A promotion that the machine refuses would only be refused again.
   if (sent.cause === "promotion") return proceed(cluster, annotate(cluster, refused, { promote: undefined }));
   // It can neither make way gently nor go on.
-  const { reason = "preempted", message = "it could not be resumed" } = refused.notice ?? {};
+  const failure =
+    sent.cause === "lease" ? LEASE_EXPIRED : ({ reason: "preempted", message: "it could not be resumed" } as const);
+  const { reason, message } = refused.notice ?? failure;
   stop(cluster, annotate(cluster, refused, { notice: refused.notice && { ...refused.notice, action: "stop" } }), {
     reason,
     message,
@@ -146,12 +157,14 @@ function proceed(cluster: Cluster, container: Container): Container {
   return container;
 }
 
-/** Pauses or demotes a container whose notice has run out. It needs no room, so it does not stand in line. */
-export function imposeUpdate(cluster: Cluster, live: Container, action: "pause" | "demote"): void {
+/** Pauses or demotes a container whose notice or lease has run out. It needs no room, so it does not stand in line. */
+export function imposeUpdate(cluster: Cluster, live: Container, cause: "pause" | "eviction" | "lease"): void {
   const container = cancelWaiting(cluster, live, "replaced");
-  const execution = action === "demote" ? "opportunistic" : container.execution;
-  const target = { id: ++cluster.serials.update, resources: container.resources, execution };
-  const cause = action === "demote" ? "eviction" : "pause";
+  const target = {
+    id: ++cluster.serials.update,
+    resources: container.resources,
+    execution: cause === "pause" ? container.execution : "opportunistic",
+  } as const;
   if (isDelivered(container)) amend(cluster, container, { sent: { ...target, cause } });
   else putInForce(cluster, container, target, cause, {});
 }
@@ -184,13 +197,15 @@ function putInForce(
   return amend(
     cluster,
     container,
-    { ...change, promote, ...eviction, ...rest },
+    { ...change, promote, ...eviction, ...rest, ...(cause === "lease" && { lease: undefined }) },
     { type: "container.updated", update: target, cause },
   );
 }
 
 function isAlready({ resources, execution, isPaused }: Container, target: Update): boolean {
-  return execution === target.execution && equal(resources, target.resources) && !isPaused;
+  return (
+    execution === target.execution && equal(resources, target.resources) && !isPaused && target.lease === undefined
+  );
 }
 
 function needsNothing(container: Container, target: Update): boolean {

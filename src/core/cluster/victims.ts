@@ -2,20 +2,21 @@
 
 import { dimensionsOf } from "../../protocol/dimensions.ts";
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { add, type Resources, subtract } from "../../protocol/resources.ts";
-import type { EvictionAction } from "../../protocol/schemas/asks.ts";
-import { costOf, TIERS } from "../eviction/cost.ts";
+import { add, NOTHING, type Resources, subtract } from "../../protocol/resources.ts";
+import { type Action, costOf, TIERS } from "../eviction/cost.ts";
 import { type Candidate, planEviction } from "../eviction/planner.ts";
 import { chargeOf, reliefOf } from "./account.ts";
 import { limitOn } from "./admission.ts";
 import { covers, fallsUnderMin, mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
 import type { Container } from "./records.ts";
 import { roomOn } from "./room.ts";
-import { appOf, askOf, type Cluster, newBid, nodeOf, present, type Queue } from "./state.ts";
+import { type Ask, appOf, askOf, type Cluster, gangOf, newBid, nodeOf, present, type Queue } from "./state.ts";
+import { endsBy } from "./terms.ts";
 
 export interface Priced extends Candidate {
   readonly container: Container;
-  readonly action: EvictionAction;
+  readonly action: Action;
+  readonly gang: Ask | undefined;
 }
 
 export interface Victim extends Priced {
@@ -28,7 +29,8 @@ export interface Victim extends Priced {
 export function price(
   cluster: Cluster,
   containers: readonly Container[],
-  actionsOf: (container: Container) => EvictionAction[],
+  actionsOf: (container: Container) => Action[],
+  at = cluster.now,
 ): Priced[] {
   const priorityOf = (container: Container): number =>
     appOf(cluster, container).record.priority + (askOf(cluster, container).record.terms.priority ?? 0);
@@ -37,39 +39,66 @@ export function price(
   for (const container of containers) {
     highest.set(tenantOf(container), Math.max(highest.get(tenantOf(container)) ?? -Infinity, priorityOf(container)));
   }
-  return containers.flatMap((container) => {
+  const alone = (container: Container, action: Action): Priced => {
     const { resources, startedAt, stop, ask } = container;
-    const ranMs = startedAt === undefined || stop !== undefined ? undefined : cluster.now - startedAt;
-    const priorityGap = (highest.get(tenantOf(container)) ?? 0) - priorityOf(container);
+    const ranMs = startedAt === undefined || stop !== undefined ? undefined : at - startedAt;
+    const priorityGap = Math.max((highest.get(tenantOf(container)) ?? 0) - priorityOf(container), 0);
     const execution = chargeOf(container).guaranteed === undefined ? "opportunistic" : "guaranteed";
     const tier = ask === MASTER_ASK && stop === undefined ? TIERS.master : TIERS[execution];
-    return actionsOf(container).map((action) => {
-      const cost = costOf({ resources, ranMs, priorityGap, action }, cluster.scale, cluster.config.policy.eviction);
-      return { container, action, frees: reliefOf(container, action, execution), cost, tier };
-    });
-  });
+    const cost = costOf({ resources, ranMs, priorityGap, action }, cluster.scale, cluster.config.policy.eviction);
+    return { container, action, frees: reliefOf(container, action, execution), cost, tier, gang: undefined };
+  };
+  const gangs = new Set<Ask>();
+  return containers.flatMap((container) =>
+    actionsOf(container).flatMap((action) => {
+      const ask = askOf(cluster, container);
+      if (!ask.record.terms.gang) return alone(container, action);
+      if (action !== "stop") return { ...alone(container, action), gang: ask };
+      // To stop one member is to stop all: one option, which costs them all and frees those that are listed.
+      if (gangs.size === gangs.add(ask).size) return [];
+      const members = gangOf(cluster, container).map((member) => alone(member, action));
+      const frees = members.reduce(
+        (sum, member) => (containers.includes(member.container) ? add(sum, member.frees) : sum),
+        NOTHING,
+      );
+      return { ...alone(container, action), frees, cost: members.reduce((sum, { cost }) => sum + cost, 0), gang: ask };
+    }),
+  );
 }
 
-/** What may be done to the container so that its node can take `incoming` more guaranteed work. Stopping always may. */
-export function possibleActions(cluster: Cluster, container: Container, incoming: Resources): EvictionAction[] {
+/** What may be done to the container so that its node can take `incoming` more guaranteed work by the deadline. */
+export function possibleActions(
+  cluster: Cluster,
+  container: Container,
+  incoming: Resources,
+  deadlineAt: number,
+  node = nodeOf(cluster, container),
+): Action[] {
   const { state, sent, execution, isPaused, resources } = container;
-  const ask = askOf(cluster, container);
-  const { record } = ask;
+  const { record } = askOf(cluster, container);
+  if (endsBy(container, deadlineAt)) return ["wait"];
   if (state === "stopping" || sent !== undefined || isPaused) return ["stop"];
   if (record.terms.onPreempt === "pause" && state === "running") return ["pause", "stop"];
   if (record.terms.onPreempt !== "demote" || execution !== "guaranteed") return ["stop"];
-  const room = roomOn(nodeOf(cluster, container), "opportunistic");
+  const room = roomOn(node, "opportunistic");
   const hasRoom = dimensionsOf(resources).every(({ of, amount }) => amount === 0 || of(incoming) <= of(room));
-  const limit = limitOn(cluster, {
-    ...newBid(ask, "opportunistic", resources),
-    update: { id: 0, container: container.id, node: nodeOf(cluster, container) },
-  });
-  return hasRoom && limit === undefined ? ["demote"] : ["stop"];
+  return hasRoom && possibleToDemote(cluster, container) ? ["demote"] : ["stop"];
+}
+
+/** Whether its queues may borrow that much more. */
+export function possibleToDemote(cluster: Cluster, container: Container): boolean {
+  const update = { id: 0, container: container.id, node: nodeOf(cluster, container) };
+  return (
+    limitOn(cluster, { ...newBid(askOf(cluster, container), "opportunistic", container.resources), update }) ===
+    undefined
+  );
 }
 
 /** A container is evicted in one way at most. */
-export function isNotAmong(chosen: readonly Priced[], { container }: Priced): boolean {
-  return chosen.every((other) => other.container !== container);
+export function isNotAmong(chosen: readonly Priced[], { container, gang, action }: Priced): boolean {
+  const sharesStop = (other: Priced): boolean =>
+    gang !== undefined && other.gang === gang && (action === "stop" || other.action === "stop");
+  return chosen.every((other) => other.container !== container && !sharesStop(other));
 }
 
 /** What a claim asks of the containers that it looks at. */
@@ -102,7 +131,12 @@ export function chooseVictims(
     if (claim !== undefined) claims.set(container, claim);
   }
   const candidates = price(cluster, [...claims.keys()], (container) =>
-    possibleActions(cluster, container, demand.incoming),
+    possibleActions(
+      cluster,
+      container,
+      demand.incoming,
+      cluster.now + appOf(cluster, container).queue.preemptionGraceMs,
+    ),
   ).map((priced): Victim => {
     const { standing, queues } = present(claims.get(priced.container));
     const surcharge = queues.some((queue) => fallsUnderMin(queue, staying(queue), priced.frees))

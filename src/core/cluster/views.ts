@@ -12,7 +12,7 @@ import type { Queue as QueueView } from "../../protocol/schemas/queues.ts";
 import type { PendingUpdate } from "../../protocol/schemas/updates.ts";
 import { waiting } from "./bids.ts";
 import type { Container, EventRecord } from "./records.ts";
-import { isReady, predictedUse, roomOn } from "./room.ts";
+import { isReady, nodeStateOf, predictedUse, roomOn } from "./room.ts";
 import { fairShare } from "./shares.ts";
 import { type App, type Ask, type Cluster, type Node, present, type Queue } from "./state.ts";
 import { isShown, targetOf } from "./targets.ts";
@@ -48,7 +48,10 @@ export function containerView(container: Container): ContainerView {
     allocatedAt: container.allocatedAt,
     startedAt: container.startedAt,
     finishedAt: container.finishedAt,
-    deadlineAt: container.outcome ? undefined : container.notice?.deadlineAt,
+    leaseEndsAt: typeof container.lease === "object" ? container.lease.endsAt : undefined,
+    forever: container.lease === "forever" || undefined,
+    pendingRenewal: container.renewal && { ...targetOf(container, container.renewal), state: "sent" },
+    deadlineAt: container.outcome || container.notice?.action === "wait" ? undefined : container.notice?.deadlineAt,
     outcome: container.outcome,
   };
 }
@@ -58,7 +61,7 @@ export function eventView({ at, what, container }: EventRecord, cursor: number):
 }
 
 function askView(ask: Ask): AskView {
-  const { name, count, resources, terms, command, nextIndex, succeeded, failed } = ask.record;
+  const { name, count, resources, terms, command, nextIndex, succeeded, failed, expired } = ask.record;
   const granted = nextIndex - Object.values(ask.reruns ?? {}).reduce((sum, { size }) => sum + size, 0);
   return {
     name,
@@ -71,6 +74,7 @@ function askView(ask: Ask): AskView {
     waiting: waiting(ask),
     succeeded,
     failed,
+    expired,
   };
 }
 
@@ -100,12 +104,14 @@ export function appView(app: App): AppView {
 
 export function nodeView(node: Node): NodeView {
   const { record, guaranteed, opportunistic, containers } = node;
-  const { id, name, address, state, labels, tenants, transient, enrolledAt, capacity } = record;
+  const { id, name, address, labels, tenants, transient, enrolledAt, endsAt, deadlineAt, capacity } = record;
   return {
     id,
     name,
     address,
-    state,
+    state: nodeStateOf(node),
+    endsAt,
+    deadlineAt,
     labels,
     tenants,
     transient,
@@ -114,7 +120,7 @@ export function nodeView(node: Node): NodeView {
     guaranteed,
     opportunistic,
     predicted: predictedUse(node),
-    lendable: isReady(node) ? atLeastNothing(roomOn(node, "opportunistic")) : NOTHING,
+    lendable: isReady(node) && !record.isDraining ? atLeastNothing(roomOn(node, "opportunistic")) : NOTHING,
     containers: containers.size,
   };
 }

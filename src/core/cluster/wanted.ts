@@ -49,7 +49,8 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     // Once a pause or a demotion is on its way, that is what meets the deadline.
     const eviction =
       notice !== undefined && (stop !== undefined || !isUnderWay(container)) ? evictionOf(notice) : undefined;
-    if (eviction !== undefined || update !== undefined) terms.push({ id, eviction, update });
+    const lease = leaseTermsOf(container);
+    if ((eviction ?? update ?? lease) !== undefined) terms.push({ id, eviction, update, lease });
     if (stop !== undefined) set.stopping.push({ id, ...stop });
     else set[state === "running" ? "running" : "starting"].push(id);
   }
@@ -63,6 +64,19 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     cluster.undelivered.delete(node.record.id);
   }
   return wanted;
+}
+
+/** The newest that has been sent: a renewal is in force on the machine as soon as it arrives there. */
+function leaseTermsOf({ lease, renewal, sent, withheld }: Container): Terms["lease"] {
+  const update =
+    sent?.term !== undefined && !sent.isDropped && withheld === undefined && sent.id > (renewal?.id ?? 0)
+      ? sent
+      : renewal;
+  const term = update?.term ?? lease;
+  if (term === undefined || (term === "forever" && renewal === undefined)) return undefined;
+  return term === "forever"
+    ? { stops: false, renewal: renewal?.id }
+    : { endsAt: term.endsAt, stops: term.onExpiry === "stop", renewal: renewal?.id };
 }
 
 /** The agent's own time for SIGTERM is a little later, so that a last-moment sparing usually reaches it first. */
@@ -94,6 +108,7 @@ function takeLaunches(
         execution: container.execution,
         ports: container.portNames,
         launch: JSON.parse(text) as Launch,
+        peers: record.gang?.peers,
         containers: [],
       };
       set.launches.push(order);

@@ -13,6 +13,9 @@ export interface CostWeights {
   readonly priority: number;
 }
 
+/** `wait`: its lease ends in time, so it need only be kept from renewing. */
+export type Action = EvictionAction | "wait";
+
 export interface Work {
   readonly resources: Resources;
   /** Absent if it has not started, or is ending anyway. */
@@ -22,7 +25,7 @@ export interface Work {
    * cheaper, so no choice of priorities can turn an eviction on another tenant.
    */
   readonly priorityGap: number;
-  readonly action?: EvictionAction;
+  readonly action?: Action;
 }
 
 /** A start costs something too, which also keeps size in the reckoning among containers that have only just started. */
@@ -31,7 +34,7 @@ const START_S = 1;
 const NOTHING_LOST = 1e-9;
 
 /** These lose no work, so they cost less than any stop that does. A demoted container at least keeps running. */
-const SOFT_COSTS = { demote: 1e-6, pause: 1e-4 };
+const SOFT_COSTS = { wait: 1e-8, demote: 1e-6, pause: 1e-4 };
 
 export function costOf(
   { resources, ranMs, priorityGap, action = "stop" }: Work,

@@ -11,6 +11,13 @@ export class FitTree<T> {
   readonly #entries = new Map<T, Entry<T>>();
   #root: Entry<T> | undefined;
   #seed = 1;
+  /** The sum of all sizes, if it was asked to keep that. */
+  readonly total: number[];
+
+  /** `summed` is how many of the first dimensions `total` covers. */
+  constructor(summed = 0) {
+    this.total = summed === 0 ? NO_TOTAL : Array(summed).fill(0);
+  }
 
   get size(): number {
     return this.#entries.size;
@@ -28,6 +35,12 @@ export class FitTree<T> {
 
   items(): IterableIterator<T> {
     return this.#entries.keys();
+  }
+
+  get first(): T | undefined {
+    let entry = this.#root;
+    while (entry?.left !== undefined) entry = entry.left;
+    return entry?.item;
   }
 
   /** In rank order. */
@@ -48,6 +61,7 @@ export class FitTree<T> {
     const old = this.#entries.get(item);
     if (old?.tags === tags && compare(old.rank, rank) === 0 && compare(old.size, size) === 0) return;
     if (old !== undefined) this.#root = remove(this.#root, old);
+    this.#count(size, old?.size);
     // A fixed sequence balances the tree as well as chance would, and keeps every run repeatable.
     this.#seed = (Math.imul(this.#seed, 1_103_515_245) + 12_345) & 0x3fff_ffff;
     const least = size.slice();
@@ -71,12 +85,19 @@ export class FitTree<T> {
     const entry = this.#entries.get(item);
     if (entry === undefined) return;
     this.#entries.delete(item);
+    this.#count(undefined, entry.size);
     this.#root = remove(this.#root, entry);
   }
 
   clear(): void {
     this.#entries.clear();
     this.#root = undefined;
+    this.total.fill(0);
+  }
+
+  #count(added: Vector | undefined, removed: Vector | undefined): void {
+    const { total } = this;
+    for (let i = 0; i < total.length; i++) total[i] = (total[i] as number) + (added?.[i] ?? 0) - (removed?.[i] ?? 0);
   }
 
   /**
@@ -90,6 +111,8 @@ export class FitTree<T> {
     return search(this.#root, admits, pick, round);
   }
 }
+
+const NO_TOTAL: number[] = [];
 
 export type Vector = readonly number[];
 

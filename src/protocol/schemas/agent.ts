@@ -33,6 +33,10 @@ const ContainerStatus = z.strictObject({
     })
     .optional()
     .describe("The answer to the update that the wanted set lists: it is in force, or was denied and changed nothing"),
+  renewal: z
+    .strictObject({ id: Count, late: z.boolean().optional().describe("The old lease had already been acted on") })
+    .optional()
+    .describe("It has the lease of the renewal that the wanted set lists"),
   tails: z
     .strictObject({ stdout: Tail, stderr: Tail })
     .partial()
@@ -101,6 +105,7 @@ const LaunchOrder = z.strictObject({
   execution: Execution,
   ports: Ports.optional(),
   launch: Launch,
+  peers: z.array(z.string()).optional().describe("For a gang: its members' addresses, in index order"),
   token: z.string().optional().describe("For a managed master: its `HEDDLE_TOKEN`"),
   containers: z.array(z.strictObject({ id: Id, index: Count })),
 });
@@ -123,6 +128,15 @@ export type Eviction = z.infer<typeof Eviction>;
 const Terms = z.strictObject({
   id: Id,
   eviction: Eviction.optional(),
+  lease: z
+    .strictObject({
+      endsAt: Instant.optional().describe("On the server's clock. Absent for `forever`"),
+      stops: z
+        .boolean()
+        .describe("The agent stops it then, as `lease-expired`, connected or not. Otherwise it is only shown"),
+      renewal: Count.optional().describe("The id of a renewal that the agent is to confirm"),
+    })
+    .optional(),
   update: z
     .strictObject({
       id: Count.describe("Rises with each update"),

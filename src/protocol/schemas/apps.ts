@@ -4,6 +4,7 @@ import { Ask, AskRequest, Launch, Placement, Ports } from "./asks.ts";
 import { Count, Instant, Name, PartialResources, Priority, pageFields, Total } from "./common.ts";
 import { Container } from "./containers.ts";
 import { EventsReply, FinalState } from "./events.ts";
+import { Lease } from "./leases.ts";
 import { UpdateRequest } from "./updates.ts";
 
 const Asks = z.array(AskRequest).superRefine((asks, context) => {
@@ -31,6 +32,7 @@ export const Submission = z
         resources: PartialResources.optional(),
         launch: Launch,
         placement: Placement.omit({ spread: true, same: true, near: true }).optional(),
+        lease: Lease.optional(),
         ports: Ports.optional(),
         maxAttempts: z.int().min(1).max(1000).optional().describe("Failures within an hour that end it; 3 by default"),
       })

@@ -12,6 +12,7 @@ import {
   Priority,
   Resources,
 } from "./common.ts";
+import { Lease, SpanMs } from "./leases.ts";
 
 /** The operating system ends an argument at a NUL, so one that has it could never be passed on whole. */
 const Argument = z.string().refine((text) => !text.includes("\0"), "must not contain a NUL character");
@@ -68,6 +69,7 @@ export const Placement = z
       .strictObject({ by: Domain.optional(), max: z.int().min(1).optional() })
       .describe("At most `max` (1) live containers of this ask for each value of `by` (`node`)"),
     same: Domain.describe("One value of this label for the whole ask"),
+    transient: z.boolean().describe("Lets a `forever` lease go on nodes that are transient or have an end"),
     near: Name.describe("Only nodes with a live container of this other ask of the application"),
     apartFrom: Name.describe("Never on a node together with a container of this other ask of the application"),
   })
@@ -96,6 +98,11 @@ export const AskRequest = z
     onPreempt: EvictionAction.optional().describe(
       "`stop` by default, and wherever the action chosen cannot free what is needed",
     ),
+    lease: Lease.optional().describe(
+      "How long each container is needed. Without one it is unknown, or the queue's `maxLease`",
+    ),
+    gang: z.boolean().optional().describe("All containers are granted together or not at all, and are retried as one"),
+    timeoutMs: SpanMs.optional().describe("It ends with `ask.expired` once it has waited this long without a grant"),
     priority: Priority.optional().describe("Among the asks of its application, higher first; 0 by default"),
     placement: Placement.optional(),
     ports: Ports.optional(),
@@ -118,6 +125,7 @@ export const Ask = AskRequest.omit({ launch: true })
     waiting: Count,
     succeeded: Count,
     failed: Count,
+    expired: Count.optional().describe("Containers that it gave up waiting for"),
   })
   .meta({ id: "Ask" });
 export type Ask = z.infer<typeof Ask>;

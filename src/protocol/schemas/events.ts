@@ -3,6 +3,7 @@ import { LIMITS } from "../limits.ts";
 import { EvictionAction } from "./asks.ts";
 import { Count, Instant, queryInteger, Total } from "./common.ts";
 import { Container, OutcomeReason } from "./containers.ts";
+import { WaitReason } from "./explain.ts";
 import { NodeState } from "./nodes.ts";
 import { CancellationCode, DenialCode, Update, UpdateCause } from "./updates.ts";
 
@@ -20,6 +21,7 @@ export const Event = z
         "container.started",
         "container.paused",
         "container.resumed",
+        "container.expiring",
         "container.spared",
         "container.finished",
       ]),
@@ -71,6 +73,8 @@ export const Event = z
         "limit-reached",
         "exceeds-max",
         "unknown-ask",
+        "exceeds-max-lease",
+        "invalid-gang",
         "stale-version",
         "container-stopping",
         "no-update",
@@ -81,6 +85,16 @@ export const Event = z
       ref: z.string().optional().describe("Of the update, if it had one"),
       container: Container.optional().describe("As it is now, if it is a live one of the application's"),
       message: z.string(),
+    }),
+    z.strictObject({
+      ...stamp,
+      type: z.literal("ask.expired"),
+      ask: z.string(),
+      waiting: Count.describe(
+        "How many containers it gave up. Its count is lowered by those that had never been granted",
+      ),
+      code: WaitReason,
+      message: z.string().describe("Why it waited"),
     }),
     z
       .strictObject({ ...stamp, type: z.literal("node.changed"), node: z.string(), state: NodeState })

@@ -4,11 +4,14 @@ import { Count, Execution, Instant, Resources, Total } from "./common.ts";
 /** In the order in which they are applied. A node counts under the first that rules it out. */
 const Filter = z.enum([
   "not-ready",
+  "draining",
   "tenant",
   "labels",
   "nodes",
   "avoidNodes",
   "too-small",
+  "lease",
+  "services",
   "spread",
   "same",
   "near",
@@ -22,25 +25,28 @@ const Filter = z.enum([
 ]);
 export type Filter = z.infer<typeof Filter>;
 
+export const WaitReason = z.enum([
+  "backoff",
+  "max-running",
+  "master-first",
+  "reclaiming",
+  "holding",
+  "queue-max",
+  "masters-share",
+  "cluster-limit",
+  "no-nodes",
+  "no-match",
+  "no-room",
+  "in-line",
+]);
+
 const Wait = z.strictObject({
   name: z.string().describe("Of the ask; `@master` for a managed master's own container"),
   container: z.string().optional().describe("Present if it is an update of this container that waits"),
   execution: Execution,
   waiting: Count,
   resources: Resources.describe("For each container; for an update, what it needs on top"),
-  reason: z.enum([
-    "backoff",
-    "max-running",
-    "master-first",
-    "reclaiming",
-    "queue-max",
-    "masters-share",
-    "cluster-limit",
-    "no-nodes",
-    "no-match",
-    "no-room",
-    "in-line",
-  ]),
+  reason: WaitReason,
   message: z.string().describe("The same in a sentence, with the figures"),
   position: Count.optional().describe("Its place among the waiting asks of its queue, from 1"),
   nodes: Count.describe("All the cluster's nodes"),

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import { Count, Instant, Labels, Name, pageFields, Resources, Total, Usage } from "./common.ts";
 
-export const NodeState = z.enum(["ready", "unreachable", "lost"]);
+export const NodeState = z.enum(["ready", "draining", "drained", "unreachable", "lost"]);
 export type NodeState = z.infer<typeof NodeState>;
 
 export const Tenants = z.union([z.literal("*"), z.array(Name).min(1).max(LIMITS.queues)], {
@@ -19,6 +19,7 @@ export const Machine = z.strictObject({
     .optional()
     .describe("Where its containers can be reached; the node's name by default"),
   labels: Labels.optional(),
+  endsAt: Instant.optional().describe("When it will be gone. It drains itself in time"),
 });
 export type Machine = z.infer<typeof Machine>;
 
@@ -42,6 +43,8 @@ export const Node = z
     tenants: Tenants,
     transient: z.boolean(),
     enrolledAt: Instant,
+    endsAt: Instant.optional(),
+    deadlineAt: Instant.optional().describe("Of a shrink or a drain that is under way"),
     capacity: Resources,
     guaranteed: Total,
     opportunistic: Total,

@@ -5,7 +5,7 @@ import { MAX_AMOUNT, parseCpu, parseMemory } from "../units.ts";
 import { boundedRecord, Count, Name, Total } from "./common.ts";
 import { duration, numeric, section, type Written, word, written } from "./written.ts";
 
-const ORDERS = ["fair", "fifo"] as const;
+const ORDERS = ["fair", "fifo", "short-first"] as const;
 export type Order = (typeof ORDERS)[number];
 
 const WholeAmount = numeric(Count.max(MAX_AMOUNT));
@@ -30,6 +30,7 @@ export interface QueueConfig {
   opportunisticMax: Partial<Resources>;
   order?: Order;
   preemptionGrace?: number;
+  maxLease?: number;
   queues: Record<string, QueueConfig>;
 }
 
@@ -40,6 +41,7 @@ interface QueueDocument {
   opportunisticMax?: z.input<typeof Amounts> | null;
   order?: string;
   preemptionGrace?: Written;
+  maxLease?: Written;
   queues?: Record<string, QueueDocument | null | undefined> | null;
 }
 
@@ -63,6 +65,7 @@ function queueConfig(levelsBelow: number): z.ZodType<QueueConfig, QueueDocument>
     opportunisticMax: section(Amounts),
     order: word(ORDERS).optional(),
     preemptionGrace: duration(0).optional(),
+    maxLease: duration().optional(),
     queues: section(boundedRecord(QueueName, child, LIMITS.queues)),
   });
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Count, Execution, Instant, PartialResources, Resources } from "./common.ts";
+import { Lease } from "./leases.ts";
 
 const Ref = z
   .string()
@@ -13,21 +14,22 @@ export const UpdateRequest = z
     version: Count.optional().describe("If given, it must be the container's current one"),
     resources: PartialResources.optional().describe("The dimensions to change, up or down"),
     execution: Execution.optional(),
+    lease: Lease.optional().describe("Renews the lease from now. By itself it does not disturb an update that waits"),
     timeoutMs: Count.max(365 * 86_400_000)
       .optional()
       .describe("How long it may wait for room. 0 is now or never; by default there is no limit"),
     ref: Ref.optional(),
   })
   .refine(
-    ({ resources, execution }) => resources !== undefined || execution !== undefined,
-    "give `resources`, `execution` or both",
+    ({ resources, execution, lease }) => (resources ?? execution ?? lease) !== undefined,
+    "give `resources`, `execution` or `lease`",
   )
   .meta({ id: "UpdateRequest" });
 export type UpdateRequest = z.infer<typeof UpdateRequest>;
 
 /** What the container is to become. */
 export const Update = z
-  .strictObject({ id: Count, ref: Ref.optional(), resources: Resources, execution: Execution })
+  .strictObject({ id: Count, ref: Ref.optional(), resources: Resources, execution: Execution, lease: Lease.optional() })
   .meta({ id: "Update" });
 export type Update = z.infer<typeof Update>;
 
@@ -37,7 +39,7 @@ export const PendingUpdate = Update.extend({
 }).meta({ id: "PendingUpdate" });
 export type PendingUpdate = z.infer<typeof PendingUpdate>;
 
-export const UpdateCause = z.enum(["master", "operator", "promotion", "eviction"]);
+export const UpdateCause = z.enum(["master", "operator", "promotion", "eviction", "lease"]);
 export type UpdateCause = z.infer<typeof UpdateCause>;
 
 export const DenialCode = z.enum([
@@ -46,6 +48,11 @@ export const DenialCode = z.enum([
   "gpus-fixed",
   "being-evicted",
   "paused",
+  "too-late",
+  "exceeds-max-lease",
+  "node-ending",
+  "too-many-services",
+  "held",
   "timeout",
   "limit-reached",
   "memory-in-use",

@@ -26,7 +26,11 @@ export const clusterRoutes: Operations<Names> = {
         capacity: cluster.capacity,
         guaranteed: cluster.root.guaranteed,
         opportunistic: cluster.root.opportunistic,
-        nodes: cluster.nodeCounts,
+        nodes: {
+          ...cluster.nodeCounts,
+          ready: cluster.nodeCounts.ready - cluster.drainingCount,
+          draining: cluster.drainingCount,
+        },
         apps: cluster.apps.size,
         containers: cluster.containers.size,
       } satisfies ClusterTotals);

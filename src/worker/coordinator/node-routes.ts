@@ -1,13 +1,19 @@
 /** Enrolling, reading and removing nodes. */
 import { enrol, removeNode } from "../../core/cluster/nodes.ts";
+import { nodeStateOf } from "../../core/cluster/room.ts";
+import { applyChange, type NodeChange, previewChange, resizing } from "../../core/cluster/shrink.ts";
+import type { Cluster, Node } from "../../core/cluster/state.ts";
 import { nodeView } from "../../core/cluster/views.ts";
-import { isRefusal } from "../../protocol/problems.ts";
+import { isRefusal, type Refusal } from "../../protocol/problems.ts";
+import type { DrainRequest } from "../../protocol/schemas/shrink.ts";
 import type { Issued } from "../../protocol/schemas/tokens.ts";
 import { sign } from "../tokens.ts";
 import { notFound } from "./access.ts";
 import { answer, type Decision, type Operations, page } from "./operation.ts";
 
-export const nodeRoutes: Operations<"enrolNode" | "listNodes" | "getNode" | "removeNode" | "openSocket"> = {
+export const nodeRoutes: Operations<
+  "enrolNode" | "listNodes" | "getNode" | "removeNode" | "resizeNode" | "drainNode" | "undrainNode" | "openSocket"
+> = {
   enrolNode({ store: { cluster }, caller: { token }, env }, { cluster: name, body, idempotency }): Decision {
     const key = idempotency && `${token?.id} ${idempotency.digest} ${idempotency.key}`;
     const node = enrol(cluster, crypto.randomUUID(), body, token?.tenants ?? "*", key);
@@ -18,7 +24,9 @@ export const nodeRoutes: Operations<"enrolNode" | "listNodes" | "getNode" | "rem
   },
 
   listNodes({ store: { cluster } }, { query: { state, limit, cursor = "" } }): Decision {
-    const nodes = cluster.nodesByName.after(cursor).filter(({ record }) => (state ?? record.state) === record.state);
+    const nodes = cluster.nodesByName
+      .after(cursor)
+      .filter((node) => state === undefined || state === nodeStateOf(node));
     return () => answer(page(nodes, limit, ({ record }) => record.name, nodeView));
   },
 
@@ -38,8 +46,36 @@ export const nodeRoutes: Operations<"enrolNode" | "listNodes" | "getNode" | "rem
     };
   },
 
+  resizeNode({ store: { cluster } }, { target, body }): Decision {
+    return shrink(cluster, target, body, (node) => resizing(node, body.resources));
+  },
+
+  drainNode({ store: { cluster } }, { target, body }): Decision {
+    return shrink(cluster, target, body, () => ({ isDraining: true }));
+  },
+
+  undrainNode({ store: { cluster } }, { target }): Decision {
+    return shrink(cluster, target, {}, () => ({ isDraining: false }));
+  },
+
   /** That the node is still enrolled was checked with its token. */
   openSocket(): Decision {
     return () => answer({});
   },
 };
+
+function shrink(
+  cluster: Cluster,
+  name: string,
+  { deadlineMs, dryRun }: DrainRequest,
+  changeOf: (node: Node) => NodeChange | Refusal,
+): Decision {
+  const node = cluster.nodesByName.get(name);
+  if (node === undefined) return notFound("node", name);
+  const change = changeOf(node);
+  if (isRefusal(change)) return change;
+  const deadlineAt = deadlineMs === undefined ? undefined : cluster.now + deadlineMs;
+  if (dryRun) return () => answer(previewChange(cluster, node, change, deadlineAt));
+  const plan = applyChange(cluster, node, change, deadlineAt);
+  return () => answer({ ...plan, node: nodeView(node) });
+}

@@ -79,6 +79,8 @@ class Writer {
       container.isPaused ? 1 : 0,
       container.replaces ?? 0,
       container.replacedBy ?? 0,
+      this.share(container.lease),
+      this.share(container.renewal),
     ];
   }
 }
@@ -116,6 +118,8 @@ class Reader {
       refs: this.shared(row[22]),
       withheld: this.shared(row[23]),
       promote: this.shared(row[24]),
+      lease: this.shared(row[28]),
+      renewal: this.shared(row[29]),
       isPaused: row[25] === 1,
       replaces: (row[26] as number) || undefined,
       replacedBy: (row[27] as number) || undefined,

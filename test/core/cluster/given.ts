@@ -13,6 +13,7 @@ import { enrol, removeNode } from "../../../src/core/cluster/nodes.ts";
 import { emptySnapshot } from "../../../src/core/cluster/records.ts";
 import { onReceipt, onReport } from "../../../src/core/cluster/reports.ts";
 import { roomOn } from "../../../src/core/cluster/room.ts";
+import { applyChange, previewChange, resizing } from "../../../src/core/cluster/shrink.ts";
 import { restore } from "../../../src/core/cluster/snapshot.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../../src/core/cluster/step.ts";
 import { submit } from "../../../src/core/cluster/submit.ts";
@@ -23,6 +24,7 @@ import { isRefusal } from "../../../src/protocol/problems.ts";
 import { AllocateRequest, Submission } from "../../../src/protocol/schemas/apps.ts";
 import { Event } from "../../../src/protocol/schemas/events.ts";
 import { Explanation } from "../../../src/protocol/schemas/explain.ts";
+import { ShrinkPlan } from "../../../src/protocol/schemas/shrink.ts";
 import { parseCpu, parseDuration, parseMemory } from "../../../src/protocol/units.ts";
 
 export const LAUNCH = { command: ["work"] };
@@ -39,6 +41,8 @@ export function size(text) {
   }
   return resources;
 }
+
+export const leaseFor = (duration, onExpiry) => ({ durationMs: parseDuration(duration).value, onExpiry });
 
 export function given({ nodes = {}, ...config } = {}) {
   const scenario = new Scenario();
@@ -175,6 +179,9 @@ class Scenario {
         const containers = [
           ...starting.map((id) => ({ id, startedAt: this.now })),
           ...terms.filter(({ update }) => update).map(({ id, update }) => ({ id, update: { id: update.id } })),
+          ...terms
+            .filter(({ lease }) => lease?.renewal)
+            .map(({ id, lease }) => ({ id, renewal: { id: lease.renewal } })),
           ...stopping.map(({ id, reason, message }) => ({ id, outcome: { reason, message } })),
         ];
         if (containers.length > 0) this.report(name, { containers });
@@ -234,6 +241,27 @@ class Scenario {
       ...usage(this.container(id).resources, part[id] ?? part.rest ?? part),
     }));
     this.report(name, { forecast: { system: usage(size(system), 1), lendsMemory, containers } });
+  }
+
+  renew(id, lease, fields) {
+    return this.allocate(this.nameOf(id), {
+      update: [{ container: id, lease: lease === "forever" ? lease : leaseFor(lease), ...fields }],
+    });
+  }
+
+  /** `change` is a size, "drain" or "undrain". Gives the plan. */
+  shrink(name, change, deadline, dryRun = false) {
+    return this.step((state) => {
+      const node = this.node(name);
+      const what = change.endsWith("drain") ? { isDraining: change === "drain" } : resizing(node, size(change));
+      const plan = (dryRun ? previewChange : applyChange)(
+        state,
+        node,
+        what,
+        deadline && this.now + parseDuration(deadline).value,
+      );
+      return ShrinkPlan.parse(JSON.parse(JSON.stringify(plan)));
+    });
   }
 
   release(id) {

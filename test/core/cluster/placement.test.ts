@@ -42,10 +42,10 @@ test("0.1 and 0.2 of a CPU fit exactly in 0.3", () => {
   expect(cluster.run("second", 1, "0.2cpu")).toHaveLength(1);
 });
 
-test("freed room goes to the earliest ask that fits it", () => {
+test("freed room goes to the earliest ask that the node can ever hold", () => {
   const cluster = given({ nodes: { a: "3cpu" } });
   const [one] = cluster.run("holder", 3, "1cpu");
-  for (const [name, need] of Object.entries({ wide: "2cpu", first: "1cpu", second: "1cpu" }))
+  for (const [name, need] of Object.entries({ wide: "4cpu", first: "1cpu", second: "1cpu" }))
     cluster.run(name, 1, need);
   cluster.exit(one);
   expect(["wide", "first", "second"].map((name) => cluster.live(name).length)).toEqual([0, 1, 0]);
