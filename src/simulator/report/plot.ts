@@ -91,11 +91,13 @@ function strokeOf(line: Line, position: number): Markup {
 
 function drawLine(line: Line, position: number, across: Scale, up: Scale): Markup {
   const colour = colourOf(line, position);
+  // Above and below in turn, so that the labels of lines that run together stay apart.
+  const labelPx = position % 2 === 0 ? -9 : 19;
   const placed = line.points.map(({ x, y, label }) => ({ x: across.at(x), y: up.at(y), label }));
   const dots = placed.flatMap(({ x, y, label }) =>
     label === undefined
       ? []
-      : markup`<circle cx="${x}" cy="${y}" r="3.5" fill="${colour}"/><text x="${x + 6}" y="${y + 16}" fill="${colour}">${label}</text>`,
+      : markup`<circle cx="${x}" cy="${y}" r="3.5" fill="${colour}"/><text x="${x}" y="${y + labelPx}" text-anchor="middle" font-size="11" fill="${colour}">${label}</text>`,
   );
   return markup`<polyline points="${placed.map(({ x, y }) => `${x},${y}`).join(" ")}" ${strokeOf(line, position)}/>${dots}`;
 }
