@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { globSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type App, MASTER_ASK } from "../../src/client/index.ts";
@@ -71,4 +72,11 @@ test("the Python master counts the primes, though the server restarts under it",
     message: "78498 primes below 1000000",
     attempt: 1,
   });
+});
+
+test("the growing worker ends with four times the memory that it began with, in one container", async () => {
+  const env = { PATH: `${dirname(process.execPath)}:${process.env.PATH}` };
+  const { id } = await cluster.json<App>(["submit", "examples/growing-worker/app.yaml"], { cwd: ROOT, env });
+  expect(await cluster.heddle.wait(id)).toMatchObject({ state: "succeeded", message: "the worker grew to 512 MiB" });
+  expect((await cluster.heddle.listContainers({ app: id, ask: "worker" })).items).toMatchObject([{ version: 2 }]);
 });

@@ -106,3 +106,31 @@ test("a faulty configuration is refused with its line", async () => {
   const document = await read("tenants:\n  a.b:\npolicy:\n  lostAfter: 5\n");
   expect(() => document.check(Config)).toThrow("f.yaml:4: policy.lostAfter: a duration needs a unit");
 });
+
+test("a field of a configuration that has no value takes its default", async () => {
+  const empty = `tenants:
+  a:
+    order:
+    weight:
+    min: { cpu: , extra: }
+policy:
+  lostAfter:
+  oversubscription:
+    cpu:
+      threshold:
+`;
+  expect((await read(empty)).check(Config)).toStrictEqual(Config.parse({ tenants: { a: {} } }));
+});
+
+test.each([
+  ["tenants:\n  a:\n    ordre:\n", "f.yaml:3: tenants.a.ordre: unknown field"],
+  ["tenants:\n  a:\n    max:\n      extra:\n        licence:\n", "f.yaml:5: tenants.a.max.extra.licence: has no value"],
+])("an empty field that has no default is refused plainly: %#", async (text, message) => {
+  const document = await read(text);
+  expect(() => document.check(Config)).toThrow(message);
+});
+
+test("an empty field of a submission is refused plainly", async () => {
+  const document = await read(JOB.replace("name: main", "name: main\n    count:"));
+  expect(() => readSubmission(document)).toThrow("f.yaml:4: asks[0].count: has no value");
+});

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { App } from "../../src/client/index.ts";
@@ -63,6 +63,20 @@ test("under dev, work has the caller's directory and PATH, and starts beside the
   const brought = await cluster.cli(["run", "--env", "WHO=a=b", "--file", "./bin/greet", "--", "bin/greet"]);
   expect(brought.stdout).toMatch(/^a=b in /);
   expect(brought.stdout).not.toContain(cluster.workDir);
+});
+
+test("under dev, work starts although the caller's directory has gone, unless --cwd named it", async () => {
+  const { heddle } = cluster;
+  const cwd = join(cluster.workDir, "gone");
+  mkdirSync(cwd);
+  const resources = { cpuMillis: (await heddle.getCluster()).capacity.cpuMillis, memoryMiB: 1 };
+  const blocker = await heddle.submitApp({ name: "blocker", asks: [{ name: "all", resources }] });
+  const submit = (...flags: string[]) => cluster.json<{ id: string }>(["submit", ...flags, "--", "true"], { cwd });
+  const apps = [await submit(), await submit("--cwd", ".")];
+  rmdirSync(cwd);
+  await heddle.cancelApp(blocker.id);
+  const ends = await Promise.all(apps.map(({ id }) => heddle.wait(id)));
+  expect(ends.map(({ state }) => state)).toEqual(["succeeded", "failed"]);
 });
 
 test("an array's lines are neither mixed nor lost", async () => {

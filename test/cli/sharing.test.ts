@@ -78,6 +78,7 @@ test("`queue ls` shows the tree, and `explain` and `status` the limit that work 
     "1 CPU",
     "1 CPU, 4Gi, 0 GPU",
     "1 CPU, 1Gi",
+    "-",
     "2 CPU, 2Gi",
     "50%",
     "100%",

@@ -110,3 +110,21 @@ test("other events pass, hide no notice, and do not bring a finished container b
   const sightings = new Sightings();
   expect(events.map((event) => sightings.admit(event as Event))).toEqual([true, true, true, true, true, false, true]);
 });
+
+test("pauses, resumptions and changes that came while events expired are made up for, once", () => {
+  const running = { id: "c-1", allocatedAt: 0, startedAt: 1, state: "running", execution: "guaranteed", version: 0 };
+  const sightings = new Sightings();
+  const catchUp = (change: object) =>
+    sightings.catchUp([{ ...running, ...change } as Container], 9).map(({ type }) => type.split(".")[1]);
+  expect(catchUp({ deadlineAt: 5 })).toEqual(["allocated", "started", "preempting"]);
+  expect(catchUp({ state: "paused" })).toEqual(["paused"]);
+  expect(catchUp({ state: "paused" })).toEqual([]);
+  expect(sightings.admit({ type: "container.paused", container: { ...running, state: "paused" } } as Event)).toBe(
+    false,
+  );
+  expect(catchUp({ version: 2, deadlineAt: 7 })).toEqual(["resumed", "updated", "preempting"]);
+  const demoted = { ...running, version: 3, execution: "opportunistic" } as Container;
+  expect(sightings.catchUp([demoted], 9)).toMatchObject([{ type: "container.updated", cause: "eviction" }]);
+  expect(catchUp({ ...demoted, state: "paused" })).toEqual(["paused"]);
+  expect(catchUp({ ...demoted, state: "stopping" })).toEqual([]);
+});

@@ -1,0 +1,5 @@
+name: growing-worker
+master:
+  resources: { cpu: 100m, memory: 256Mi }
+  launch:
+    command: [node, examples/growing-worker/master.ts]
