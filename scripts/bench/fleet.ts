@@ -42,6 +42,8 @@ class SimulatedAgent {
   readonly #runMs: () => number;
   /** Until a wanted set no longer lists them. */
   readonly #known = new Set<string>();
+  /** The update of each container that the last wanted set listed, and that needs no second answer. */
+  #answered = new Map<string, number>();
   #news = new Map<string, ContainerStatus>();
   #generation = 0;
   #seq = 0;
@@ -70,16 +72,24 @@ class SimulatedAgent {
     this.ready.resolve();
   }
 
-  #reconcile({ generation, starting, running, stopping, launches, more }: WantedSet): void {
+  #reconcile({ generation, starting, running, stopping, launches, terms, more }: WantedSet): void {
     this.#generation = generation;
     const listed = new Set([...starting, ...running, ...stopping.map(({ id }) => id)]);
     for (const id of this.#known) if (!listed.has(id)) this.#known.delete(id);
     for (const { containers } of launches) for (const { id } of containers) if (!this.#known.has(id)) this.#start(id);
+    this.#answerUpdates(terms);
     for (const { id, ...outcome } of stopping) {
       this.#known.add(id);
       this.#news.set(id, { id, outcome });
     }
     if (!more && starting.some((id) => !this.#known.has(id))) this.#socket.send(JSON.stringify({ holding: [] }));
+  }
+
+  #answerUpdates(terms: WantedSet["terms"] = []): void {
+    const listed = new Map(terms.flatMap(({ id, update }) => (update === undefined ? [] : [[id, update.id] as const])));
+    for (const [id, update] of listed)
+      if (this.#answered.get(id) !== update) this.#news.set(id, { ...this.#news.get(id), id, update: { id: update } });
+    this.#answered = listed;
   }
 
   #start(id: string): void {

@@ -6,6 +6,7 @@ import { plannerQuality } from "./planner.ts";
 import { manyQueues } from "./queues.ts";
 import { realProcesses } from "./real-processes.ts";
 import { packTrace } from "./trace.ts";
+import { updateThroughput, updateToApplied } from "./updates.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -25,6 +26,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   instant: instantWork,
   short: shortWork,
   real: realProcesses,
+  update: updateToApplied,
+  updates: updateThroughput,
   queues: manyQueues,
   planner: plannerQuality,
   ...(pods !== undefined && nodes !== undefined && { trace: packTrace(pods, nodes) }),
