@@ -4,7 +4,7 @@ import { dimensionsOf, formatDimension } from "../protocol/dimensions.ts";
 import { isNothing } from "../protocol/resources.ts";
 import { formatCpu, formatDuration, formatMemory, formatResources } from "../protocol/units.ts";
 import { historyFields } from "./sparkline.ts";
-import { ago, fields, table } from "./terminal.ts";
+import { ago, counted, fields, table } from "./terminal.ts";
 
 export function describeOutcome({ reason, message }: Outcome): string {
   return reason === "exited" ? message : `${reason}: ${message}`;
@@ -65,6 +65,10 @@ export function describeEvent(event: Event): string {
     case "container.resumed":
     case "container.spared":
       return `${nameContainer(event.container)} on ${event.container.node}`;
+    case "container.expiring":
+      return `${nameContainer(event.container)} is near the end of its lease`;
+    case "ask.expired":
+      return `${event.ask} gave up on ${counted(event.waiting, "container")}: ${event.message}`;
     case "container.finished":
       return `${nameContainer(event.container)} ${event.container.outcome && describeOutcome(event.container.outcome)}`;
     case "container.preempting":

@@ -157,10 +157,13 @@ function answerIn(event: Event): { ref?: string; result: Container | UpdateError
 function resultByState({ update }: Waiter, container: Container | undefined): Container | UpdateError | undefined {
   if (container === undefined || container.state === "stopping")
     return new UpdateError("container-ended", CANCELLATIONS["container-ended"], container);
-  const { resources, execution, pendingUpdate, nextUpdate } = container;
-  if (update !== undefined && [pendingUpdate?.ref, nextUpdate?.ref].includes(update.ref)) return undefined;
+  const { resources, execution, pendingUpdate, nextUpdate, pendingRenewal } = container;
+  if (update !== undefined && [pendingUpdate?.ref, nextUpdate?.ref, pendingRenewal?.ref].includes(update.ref))
+    return undefined;
+  // A lease counts from an instant that only its event tells.
   const isInForce =
     update !== undefined &&
+    update.lease === undefined &&
     (update.execution ?? execution) === execution &&
     equal(withDimensions(resources, update.resources), resources);
   if (isInForce) return container;

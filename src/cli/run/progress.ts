@@ -1,11 +1,19 @@
 /** What `heddle run` says of its job: only what is out of the ordinary, so one that goes well prints just its output. */
 import { type App, type Container, type Event, isBlameless, succeeded } from "../../client/index.ts";
 import { formatDuration } from "../../protocol/units.ts";
-import { ACTIONS_DONE, describeEnd, describeOutcome, describeTerms, nameContainer } from "../describe.ts";
+import {
+  ACTIONS_DONE,
+  describeEnd,
+  describeEvent,
+  describeOutcome,
+  describeTerms,
+  nameContainer,
+} from "../describe.ts";
 
 const UPDATES_DONE = {
   promotion: "is promoted, and runs on as",
   eviction: "is demoted to make way, and runs on as",
+  lease: "is past its lease, and runs on as",
   operator: "is now",
   master: "is now",
 } as const;
@@ -16,6 +24,7 @@ export function progress(app: App, event: Event): string | undefined {
     const isAlreadySaid = event.state === "failed" && app.asks[0]?.count === 1;
     return event.state === "succeeded" || isAlreadySaid ? undefined : describeEnd({ ...event, id: app.id });
   }
+  if (event.type === "ask.expired") return `Ask ${describeEvent(event)}.`;
   if (event.type === "request.rejected") return undefined;
   const { container } = event;
   const name = nameContainer(container);
