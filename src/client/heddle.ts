@@ -16,6 +16,7 @@ import type { Event, EventsQuery, EventsReply } from "../protocol/schemas/events
 import type { Explanation } from "../protocol/schemas/explain.ts";
 import type { Enrolment, Node, NodesQuery } from "../protocol/schemas/nodes.ts";
 import type { Queue } from "../protocol/schemas/queues.ts";
+import type { CapacityRequest, DrainRequest, ShrinkPlan } from "../protocol/schemas/shrink.ts";
 import type { Identity, Issued, Token, TokenRequest } from "../protocol/schemas/tokens.ts";
 import { type Call, Connection, type ConnectionOptions, POLL_MS } from "./connection.ts";
 import { EventReader } from "./event-reader.ts";
@@ -250,6 +251,18 @@ export class Heddle extends Updater {
 
   getNode(name: string): Promise<Node> {
     return this.#get(["nodes", name]);
+  }
+
+  resizeNode(name: string, request: CapacityRequest): Promise<ShrinkPlan> {
+    return this.#connection.json({ method: "PUT", path: ["nodes", name, "capacity"], body: request });
+  }
+
+  drainNode(name: string, request: DrainRequest = {}): Promise<ShrinkPlan> {
+    return this.#connection.json({ method: "PUT", path: ["nodes", name, "drain"], body: request });
+  }
+
+  undrainNode(name: string): Promise<ShrinkPlan> {
+    return this.#delete(["nodes", name, "drain"]);
   }
 
   removeNode(name: string): Promise<Node> {

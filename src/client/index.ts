@@ -14,6 +14,7 @@ export type { Event } from "../protocol/schemas/events.ts";
 export type { Explanation, Filter, Wait } from "../protocol/schemas/explain.ts";
 export type { Node } from "../protocol/schemas/nodes.ts";
 export type { Queue } from "../protocol/schemas/queues.ts";
+export type { CapacityRequest, DrainRequest, ShrinkPlan } from "../protocol/schemas/shrink.ts";
 export type { Token, TokenRequest } from "../protocol/schemas/tokens.ts";
 export type { PendingUpdate, Update } from "../protocol/schemas/updates.ts";
 export type { ConnectionOptions } from "./connection.ts";

@@ -198,3 +198,11 @@ test("a master that stops gives up its waiting, and leaves the update to the nex
   await cluster.heddle.createAttempt(app);
   await expect(fenced).rejects.toMatchObject({ name: "HeddleError", code: "fenced" });
 });
+
+test("an operator resizes, drains and undrains a node", async () => {
+  const { heddle } = cluster;
+  const { node } = await heddle.resizeNode("a", { resources: cpu(8000), dryRun: true });
+  expect([node.capacity.cpuMillis, (await heddle.getNode("a")).capacity.cpuMillis]).toEqual([8000, 4000]);
+  expect((await heddle.drainNode("a")).node.state).toMatch(/^drain/);
+  expect((await heddle.undrainNode("a")).node.state).toBe("ready");
+});
