@@ -1,0 +1,60 @@
+/** Waiting for a node to be drained, or to fit its new capacity, and saying how far it has come. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { DrainRequest, Heddle, Node } from "../client/index.ts";
+import { add, equal, fits } from "../protocol/resources.ts";
+import { formatDuration, formatResources } from "../protocol/units.ts";
+import { counted, note } from "./terminal.ts";
+
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
+
+/** Resolves with the node once nothing is left on it, and rejects if the drain is called off or the node is lost. */
+export async function drainAndWait(heddle: Heddle, name: string, request: DrainRequest = {}): Promise<Node> {
+  return untilDrained(heddle, (await heddle.drainNode(name, request)).node);
+}
+
+/** `node` is as the drain left it. */
+export function untilDrained(heddle: Heddle, node: Node): Promise<Node> {
+  return follow(heddle, node, ({ name, state }) => {
+    if (state === "ready") throw new Error(`${name} was undrained meanwhile, and takes work again.`);
+    return state === "drained";
+  });
+}
+
+/** `node` is as the resize left it. */
+export function untilFitting(heddle: Heddle, node: Node): Promise<Node> {
+  return follow(heddle, node, ({ name, state, capacity, guaranteed, deadlineAt }) => {
+    if (!equal(capacity, node.capacity))
+      throw new Error(`${name} was resized again meanwhile, to ${formatResources(capacity)}.`);
+    // The deadline is lifted once opportunistic work has made way too, unless it is that of a drain.
+    return fits(guaranteed, capacity) && (deadlineAt === undefined || state === "draining" || state === "drained");
+  });
+}
+
+async function follow(heddle: Heddle, first: Node, isDone: (node: Node) => boolean): Promise<Node> {
+  let node = first;
+  let said: string | undefined;
+  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(1.5 * pauseMs, LONGEST_PAUSE_MS)) {
+    if (node.id !== first.id) throw new Error(`${node.name} has enrolled anew meanwhile, as another node.`);
+    if (isDone(node)) return node;
+    if (node.state === "lost") throw new Error(`${node.name} is lost, and so is any work that was on it.`);
+    const standing = describeStanding(node);
+    // The time left changes by itself, and is no news.
+    const gist = `${standing} ${node.deadlineAt}`;
+    if (gist !== said) note(`${standing}; ${describeDeadline(node)}.`);
+    said = gist;
+    await sleep(pauseMs);
+    node = await heddle.getNode(node.name);
+  }
+}
+
+function describeStanding({ name, state, containers, guaranteed, opportunistic }: Node): string {
+  const held = formatResources(add(guaranteed, opportunistic));
+  return `${name}${state === "ready" ? "" : ` is ${state}, and`} has ${counted(containers, "container")} holding ${held}`;
+}
+
+function describeDeadline({ deadlineAt }: Node): string {
+  if (deadlineAt === undefined) return "with no deadline, it waits for work to end";
+  const leftMs = deadlineAt - Date.now();
+  return leftMs > 0 ? `the deadline is in ${formatDuration(leftMs)}` : "the deadline has come";
+}
