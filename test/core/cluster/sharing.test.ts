@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { leavesOf, nameInTenant } from "../../../src/core/cluster/queue-tree.ts";
 import { Config } from "../../../src/protocol/schemas/config.ts";
-import { given, LAUNCH, size } from "./given.ts";
+import { given, LAUNCH, leaseFor, size } from "./given.ts";
 
 const RUNS = Number(process.env.PROPERTY_RUNS ?? 400);
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
@@ -21,7 +21,7 @@ const queue = (children) =>
     weight: fc.integer({ min: 1, max: 4 }),
     min: amounts(children ? 8 : 4),
     max: maybe(amounts(20)),
-    order: fc.constantFrom("fair", "fifo"),
+    order: fc.constantFrom("fair", "fifo", "short-first"),
     queues: children ? maybe(children) : fc.constant(undefined),
   });
 const pair = (child) => fc.record({ x: child, y: child });
@@ -55,6 +55,8 @@ const demand = fc.record({
       execution: fc.constantFrom("guaranteed", "guaranteed", "any", "opportunistic"),
       promote: fc.constantFrom("in-place", "relocate", "never"),
       onPreempt: fc.constantFrom("stop", "pause", "demote"),
+      gang: fc.constantFrom(false, true),
+      lease: fc.constantFrom("forever", leaseFor("1h"), leaseFor("2h")),
     },
     { requiredKeys: [] },
   ),
@@ -166,7 +168,7 @@ test("a queue's min is met from whatever the others have past theirs", async () 
 
 const action = fc.record({
   kind: fc.constantFrom(
-    ..."submit submit submit exit exit fail release agents agents wait wait resize cancel silence return remove configure restart measure measure starve update".split(
+    ..."submit submit submit exit exit fail release agents agents wait wait resize cancel silence return remove configure restart measure measure starve update shrink shrink drain undrain renew".split(
       " ",
     ),
   ),
@@ -174,7 +176,30 @@ const action = fc.record({
   demand,
   config,
   time: fc.constantFrom("1s", "5s", "30s"),
+  timing: fc.record(
+    {
+      lease: fc.constantFrom(leaseFor("4s"), leaseFor("40s"), leaseFor("10s", "demote")),
+      timeoutMs: fc.constant(20_000),
+    },
+    { requiredKeys: [] },
+  ),
 });
+
+/** Past a lease or a node's deadline, all that is left to do is the agent's. */
+function expectDeadlinesMet(cluster) {
+  cluster.wait("0s");
+  const { state, now } = cluster;
+  for (const { record, containers } of state.nodes.values()) {
+    const staying = [...containers]
+      .map((id) => state.containers.get(id))
+      .filter(({ stop, sent, renewal }) => (stop ?? sent ?? renewal) === undefined);
+    expect(staying.filter(({ lease }) => lease?.endsAt <= now)).toEqual([]);
+    if (!(record.deadlineAt <= now)) continue;
+    const guaranteed = staying.filter(({ execution, isPaused }) => execution === "guaranteed" && !isPaused);
+    const cpuMillis = guaranteed.reduce((sum, { resources }) => sum + resources.cpuMillis, 0);
+    expect(cpuMillis).toBeLessThanOrEqual(record.isDraining ? 0 : record.capacity.cpuMillis);
+  }
+}
 
 test("whatever happens, nothing that fits and is allowed waits, no victim could be spared, and none goes unwarned", async () => {
   const property = fc.property(
@@ -183,13 +208,13 @@ test("whatever happens, nothing that fits and is allowed waits, no victim could 
     fc.array(action, { maxLength: 50, size: "max" }),
     (document, capacities, actions) => {
       const { cluster, names, submit } = start(document, capacities);
-      for (const { kind, pick, demand: next, config: nextConfig, time } of actions) {
+      for (const { kind, pick, demand: next, config: nextConfig, time, timing } of actions) {
         const oneOf = (items) => items[pick % items.length];
         const app = oneOf(names.filter((name) => cluster.liveApp(name) !== undefined));
         const container = app && oneOf(cluster.live(app));
         const node = oneOf([...cluster.state.nodesByName.keys()]);
         ({
-          submit: () => submit(next),
+          submit: () => submit({ ...next, manner: { ...next.manner, ...timing } }),
           exit: () => container && cluster.exit(container),
           fail: () => container && cluster.exit(container, 1),
           release: () => container && cluster.allocate(app, { release: [container] }),
@@ -208,10 +233,17 @@ test("whatever happens, nothing that fits and is allowed waits, no victim could 
           restart: () => cluster.restart(),
           measure: () => node && cluster.measure(node, oneOf([0, 0.3, 1]), { lendsMemory: pick % 2 === 0 }),
           starve: () => node && cluster.report(node, { starved: cluster.holding(node) }),
+          shrink: () =>
+            node &&
+            cluster.shrink(node, oneOf(["1cpu 8Gi", "3cpu 2Gi", "8cpu 16Gi"]), oneOf([time, "0s", time, undefined])),
+          drain: () => node && cluster.shrink(node, "drain", oneOf([time, undefined])),
+          undrain: () => node && cluster.shrink(node, "undrain"),
+          renew: () => container && cluster.renew(container, oneOf([time, time, "forever"])),
           update: () =>
             container && cluster.update(container, `${oneOf(["", "guaranteed", "opportunistic"])} ${next.resources}`),
         })[kind]();
         expect(cluster.state.hasUnfinishedPass).toBe(false);
+        expectDeadlinesMet(cluster);
       }
 
       for (const log of cluster.log.values()) {

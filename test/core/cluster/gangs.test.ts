@@ -1,0 +1,96 @@
+import { expect, test } from "vitest";
+import { given, LAUNCH, leaseFor } from "./given.ts";
+
+const gang = (fields, app) => ({ ask: { gang: true, ...fields }, ...app });
+const TENANTS = { owner: { min: { cpu: 6 } }, guest: {}, steady: { min: { cpu: 2 } } };
+
+test("a gang is granted whole or not at all", () => {
+  const cluster = given({ nodes: { a: "2cpu", b: "2cpu" } });
+  const [holder] = cluster.run("holder", 1, "1cpu");
+  expect(cluster.run("mpi", 4, "1cpu", gang())).toEqual([]);
+  cluster.exit(holder);
+  expect(cluster.where("mpi").sort()).toEqual(["a", "a", "b", "b"]);
+});
+
+test("every member is told the addresses of all, in index order", () => {
+  const cluster = given({
+    nodes: { a: { capacity: "1cpu", address: "10.0.0.1" }, b: { capacity: "1cpu", address: "10.0.0.2" } },
+  });
+  cluster.submit("mpi", {
+    asks: [{ name: "main", count: 2, gang: true, launch: LAUNCH, resources: { memoryMiB: 0 } }],
+  });
+  const addresses = cluster.live("mpi").map((id) => cluster.container(id).address);
+  cluster.restart();
+  expect(["a", "b"].map((node) => cluster.wanted(node).launches[0].peers)).toEqual([addresses, addresses]);
+});
+
+test("a gang keeps spread and same as a whole", () => {
+  const node = (rack) => ({ capacity: "4cpu", labels: { rack } });
+  const cluster = given({ nodes: { a: node("r1"), b: node("r2"), c: node("r2") } });
+  const placement = { spread: {}, same: "rack" };
+  expect(cluster.run("three", 3, "1cpu", gang({ placement }))).toEqual([]);
+  cluster.run("two", 2, "1cpu", gang({ placement }));
+  expect(cluster.where("two").sort()).toEqual(["b", "c"]);
+});
+
+test("when one member fails the rest are stopped, and all run again for one retry", () => {
+  const cluster = given({ nodes: { a: "3cpu" } });
+  const first = cluster.run("mpi", 3, "1cpu", gang({ retries: 1 }));
+  cluster.exit(first[0], 0);
+  cluster.exit(first[1], 1);
+  cluster.agents();
+  cluster.wait("1m");
+  const second = cluster.live("mpi");
+  expect(second.map((id) => cluster.container(id).index).sort()).toEqual([0, 1, 2]);
+  cluster.exit(second[0], 1);
+  cluster.agents();
+  expect(cluster.app("mpi").state).toBe("failed");
+});
+
+test("a gang that loses a node runs again without spending a retry", () => {
+  const cluster = given({ nodes: { a: "1cpu", b: "1cpu" } });
+  cluster.run("mpi", 2, "1cpu", gang());
+  cluster.removeNode("a");
+  cluster.agents();
+  expect(cluster.live("mpi")).toEqual([]);
+  cluster.addNode("c", "1cpu");
+  for (const id of cluster.live("mpi")) cluster.exit(id);
+  expect(cluster.app("mpi")).toMatchObject({ state: "succeeded", asks: [{ succeeded: 2, failed: 0 }] });
+});
+
+test("a gang holds room across nodes", () => {
+  const cluster = given({ nodes: { a: "1cpu", b: "1cpu", c: "1cpu" } });
+  const holders = cluster.run("holders", 3, "1cpu", { ask: { lease: leaseFor("10m") } });
+  cluster.run("mpi", 3, "1cpu", gang());
+  cluster.run("stream", 100, "1cpu");
+  for (const id of holders) cluster.exit(id);
+  expect(cluster.live("mpi")).toHaveLength(3);
+});
+
+test("reclaim clears room for the whole gang", () => {
+  const cluster = given({ nodes: { a: "2cpu", b: "2cpu", c: "2cpu", d: "2cpu" }, tenants: TENANTS });
+  cluster.run("borrower", 100, "1cpu", { tenant: "guest" });
+  cluster.run("mpi", 3, "2cpu", gang({}, { tenant: "owner" }));
+  cluster.wait("15s");
+  cluster.agents();
+  expect([cluster.live("mpi").length, cluster.live("borrower").length]).toEqual([3, 2]);
+});
+
+test("nothing is evicted for a gang that could not start afterwards", () => {
+  const tenants = { ...TENANTS, steady: { min: { cpu: 4 } } };
+  const cluster = given({ nodes: { a: "2cpu", b: "2cpu", c: "2cpu", d: "2cpu", e: "1cpu", f: "1cpu" }, tenants });
+  cluster.run("steady", 2, "2cpu", { tenant: "steady" });
+  cluster.run("borrower", 6, "1cpu", { tenant: "guest" });
+  cluster.run("mpi", 3, "2cpu", gang({}, { tenant: "owner" }));
+  cluster.wait("1m");
+  expect([cluster.events("borrower"), cluster.events("steady")]).toEqual([[], []]);
+});
+
+test("to evict one member is to warn all, and to spare one is to spare all", () => {
+  const cluster = given({ nodes: { a: "1cpu", b: "1cpu" } });
+  const members = cluster.run("mpi", 2, "1cpu", gang());
+  cluster.shrink("a", "0cpu", "1m");
+  expect(cluster.events("mpi").sort()).toEqual(members.map((id) => `container.preempting ${id}`));
+  cluster.shrink("a", "1cpu");
+  expect(cluster.events("mpi").sort()).toEqual(members.map((id) => `container.spared ${id}`));
+});

@@ -1,0 +1,186 @@
+import { describe, expect, test } from "vitest";
+import { given, LAUNCH, leaseFor, size } from "./given.ts";
+
+const MINUTE = 60_000;
+const leased = (duration, onExpiry) => ({ ask: { lease: leaseFor(duration, onExpiry) } });
+const FOREVER = { ask: { lease: "forever" } };
+
+describe("a lease", () => {
+  test("is announced a minute before its end, and then ends the container", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
+    expect(cluster.container(id).leaseEndsAt).toBe(cluster.now + 10 * MINUTE);
+    cluster.wait("539s");
+    expect(cluster.events("etl")).toEqual([]);
+    cluster.wait("1s");
+    expect(cluster.events("etl")).toEqual([`container.expiring ${id}`]);
+    cluster.wait("1m");
+    cluster.agents();
+    expect(cluster.events("etl")).toEqual([`container.finished ${id} lease-expired`, "app.finished failed"]);
+  });
+
+  test("is sent to the agent with the launch, so that it ends without the server", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const ask = { name: "main", count: 1, resources: size("1cpu"), launch: LAUNCH, lease: leaseFor("10m") };
+    cluster.submit("etl", { asks: [ask] });
+    expect(cluster.wanted("a").terms).toMatchObject([{ lease: { endsAt: cluster.now + 10 * MINUTE, stops: true } }]);
+  });
+
+  test("keeps its end across a restart, and warns once", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
+    cluster.wait("570s");
+    cluster.restart("10s");
+    cluster.wait("19s");
+    expect(cluster.events("etl")).toEqual([`container.expiring ${id}`]);
+    cluster.wait("1s");
+    expect(cluster.container(id).state).toBe("stopping");
+  });
+
+  test("that demotes lets the container go on as opportunistic, with no end", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const [id] = cluster.run("burst", 1, "1cpu", leased("10m", "demote"));
+    cluster.wait("10m");
+    cluster.agents();
+    cluster.wait("1h");
+    expect(cluster.container(id)).toMatchObject({ state: "running", execution: "opportunistic" });
+    expect(cluster.container(id).leaseEndsAt).toBeUndefined();
+    expect(cluster.free("a").cpuMillis).toBe(1000);
+  });
+
+  test("is the queue's maxLease if none is given, and may not be longer", () => {
+    const cluster = given({ nodes: { a: "1cpu" }, tenants: { default: { maxLease: "1h" } } });
+    const [id] = cluster.run("etl", 1, "1cpu");
+    expect(cluster.container(id).leaseEndsAt).toBe(cluster.now + 60 * MINUTE);
+    for (const lease of ["forever", leaseFor("61m")]) {
+      const refusal = cluster.submit("long", { asks: [{ name: "main", count: 1, launch: LAUNCH, lease }] });
+      expect(JSON.stringify(refusal)).toContain("lasts at most 1h");
+    }
+  });
+});
+
+describe("a renewal", () => {
+  test("counts from now, and only once the agent has it", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
+    const { leaseEndsAt } = cluster.container(id);
+    cluster.wait("5m");
+    cluster.renew(id, "10m");
+    expect(cluster.container(id)).toMatchObject({
+      leaseEndsAt,
+      pendingRenewal: { lease: { durationMs: 10 * MINUTE } },
+    });
+    cluster.agents();
+    expect(cluster.container(id).leaseEndsAt).toBe(leaseEndsAt + 5 * MINUTE);
+    cluster.wait("8m");
+    expect(cluster.events("etl")).toEqual([`container.updated ${id}`]);
+  });
+
+  test("that reaches the agent after the end is denied", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
+    cluster.renew(id, "1h");
+    const [{ lease }] = cluster.wanted("a").terms;
+    cluster.report("a", { containers: [{ id, renewal: { id: lease.renewal, late: true } }] });
+    expect(cluster.events("etl")).toEqual([`update.denied ${id} too-late`]);
+  });
+
+  test("is denied past the queue's maxLease or the node's end", () => {
+    const cluster = given({ tenants: { default: { maxLease: "2h" } } });
+    cluster.addNode("spot", { capacity: "1cpu", endsAt: cluster.now + 60 * MINUTE });
+    const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
+    cluster.renew(id, "3h");
+    cluster.renew(id, "61m");
+    expect(cluster.events("etl")).toEqual([`update.denied ${id} exceeds-max-lease`, `update.denied ${id} node-ending`]);
+  });
+
+  test("leaves a growth that waits in line", () => {
+    const cluster = given({ nodes: { a: "2cpu" } });
+    const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
+    const [other] = cluster.run("other", 1, "1cpu");
+    cluster.update(id, "2cpu");
+    cluster.renew(id, "1h");
+    cluster.agents();
+    cluster.exit(other);
+    cluster.agents();
+    expect(cluster.container(id)).toMatchObject({
+      resources: { cpuMillis: 2000 },
+      leaseEndsAt: cluster.now + 60 * MINUTE,
+    });
+  });
+});
+
+describe("where leases go", () => {
+  test("forever never lands on a transient or ending node, unless it says so", () => {
+    const cluster = given({ nodes: { spot: { capacity: "4cpu", transient: true } } });
+    cluster.addNode("ending", { capacity: "4cpu", endsAt: cluster.now + 600 * MINUTE });
+    expect(cluster.run("web", 1, "1cpu", FOREVER)).toEqual([]);
+    expect(cluster.explain("web").asks[0].ruledOut).toEqual({ lease: 2 });
+    const willing = { ask: { lease: "forever", placement: { transient: true } } };
+    expect(cluster.run("cache", 8, "1cpu", willing)).toHaveLength(8);
+  });
+
+  test("no lease outlasts its node", () => {
+    const cluster = given();
+    cluster.addNode("ending", { capacity: "4cpu", endsAt: cluster.now + 60 * MINUTE });
+    expect(cluster.run("long", 1, "1cpu", leased("61m"))).toEqual([]);
+    expect(cluster.run("short", 1, "1cpu", leased("60m"))).toHaveLength(1);
+  });
+
+  test("a long one prefers a stable node to a better fit, and a short one does not", () => {
+    const cluster = given({ nodes: { spot: { capacity: "2cpu", transient: true }, stable: "16cpu" } });
+    cluster.run("long", 1, "1cpu", leased("2h"));
+    cluster.run("short", 1, "1cpu", leased("5m"));
+    expect([cluster.where("long"), cluster.where("short")]).toEqual([["stable"], ["spot"]]);
+  });
+
+  test("a node takes only so many services", () => {
+    const cluster = given({ nodes: { a: "8cpu" }, policy: { foreverPerNode: 2 } });
+    const [first] = cluster.run("web", 3, "1cpu", FOREVER);
+    expect(cluster.explain("web").asks[0]).toMatchObject({ waiting: 1, ruledOut: { services: 1 } });
+    cluster.exit(first);
+    expect(cluster.live("web")).toHaveLength(2);
+  });
+
+  test("a node with an end drains itself in time", () => {
+    const cluster = given();
+    cluster.addNode("ending", { capacity: "1cpu", endsAt: cluster.now + 10 * MINUTE });
+    const [id] = cluster.run("etl", 1, "1cpu");
+    cluster.addNode("stable", "1cpu");
+    cluster.wait("599s");
+    cluster.agents();
+    expect(cluster.events("etl")).toContain(`container.finished ${id} drained`);
+    expect(cluster.where("etl")).toEqual(["stable"]);
+  });
+});
+
+describe("an ask's timeout", () => {
+  test("ends it with the reason that it waited", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    cluster.run("etl", 1, "8cpu", { ask: { timeoutMs: MINUTE } });
+    cluster.wait("59s");
+    cluster.restart();
+    expect(cluster.events("etl")).toEqual([]);
+    cluster.wait("1s");
+    expect(cluster.events("etl")).toEqual(["ask.expired no-match", "app.finished failed"]);
+  });
+
+  test("comes from the policy if the ask has none, and starts again with each grant", () => {
+    const cluster = given({ nodes: { a: "1cpu" }, policy: { askTimeout: "1m" } });
+    const [first] = cluster.run("etl", 3, "1cpu");
+    cluster.wait("50s");
+    cluster.exit(first);
+    cluster.wait("50s");
+    expect(cluster.app("etl").asks[0]).toMatchObject({ live: 1, waiting: 1 });
+    cluster.wait("10s");
+    expect(cluster.app("etl").asks[0]).toMatchObject({ live: 1, waiting: 0, expired: 1 });
+  });
+
+  test("of 0 is now or never", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    const now = { name: "main", count: 2, resources: size("1cpu"), launch: LAUNCH, timeoutMs: 0 };
+    cluster.submit("etl", { asks: [now] });
+    cluster.wait("0s");
+    expect(cluster.app("etl").asks[0]).toMatchObject({ live: 1, waiting: 0, expired: 1 });
+  });
+});
