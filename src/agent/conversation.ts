@@ -195,8 +195,8 @@ export class Conversation {
 }
 
 /** Differs whenever there is something new to tell. */
-function gistOf({ state, update }: ContainerRecord): string {
-  return `${state} ${update?.id}`;
+function gistOf({ state, update, renewal }: ContainerRecord): string {
+  return `${state} ${update?.id} ${renewal?.id}`;
 }
 
 function sizeOf(value: unknown): number {

@@ -16,6 +16,8 @@ const REQUEST_TIMEOUT_MS = 30_000;
 interface Stored {
   format: number;
   cluster: string;
+  url?: string;
+  end?: { inMs: number; at: number };
   node?: Issued & { request: EnrolmentRequest };
   /** Written before it is sent, so that a lost answer is asked for again rather than leaving the name taken. */
   pending?: { key: string; request: EnrolmentRequest };
@@ -24,6 +26,15 @@ interface Stored {
 /** Trying again may help. */
 export class ServerUnavailable extends Error {}
 
+export function readEnrolment(path: string): Stored | undefined {
+  const text = ifPresent(() => readFileSync(path, "utf8"));
+  if (text === undefined) return undefined;
+  const stored = parseLine<Stored>(text);
+  if (!stored) throw new Error(`${path} is damaged. Delete it, and remove the node with \`heddle node rm\`.`);
+  checkFormat(stored.format, path);
+  return stored;
+}
+
 export class Enrolment {
   readonly name: string;
   readonly #path: string;
@@ -31,11 +42,8 @@ export class Enrolment {
   #stored: Stored;
 
   constructor(path: string, options: AgentOptions) {
-    const { cluster, dataDir } = options;
-    const text = ifPresent(() => readFileSync(path, "utf8"));
-    const stored = text === undefined ? { format: FORMAT, cluster } : parseLine<Stored>(text);
-    if (!stored) throw new Error(`${path} is damaged. Delete it, and remove the node with \`heddle node rm\`.`);
-    checkFormat(stored.format, path);
+    const { url, cluster, dataDir, endsInMs } = options;
+    const stored = readEnrolment(path) ?? { format: FORMAT, cluster };
     const enrolledName = (stored.node ?? stored.pending)?.request.name;
     this.name = options.name ?? enrolledName ?? nodeNameOf(hostname());
     if (enrolledName !== undefined && (enrolledName !== this.name || stored.cluster !== cluster)) {
@@ -47,6 +55,13 @@ export class Enrolment {
     this.#path = path;
     this.#options = options;
     this.#stored = { ...stored, cluster };
+    const isEndKept = stored.end !== undefined && stored.end.inMs === endsInMs && stored.end.at > Date.now();
+    const end = endsInMs === undefined ? undefined : { inMs: endsInMs, at: Date.now() + endsInMs };
+    if (url !== stored.url || (!isEndKept && (end ?? stored.end))) this.#store({ url, ...(!isEndKept && { end }) });
+  }
+
+  get endsAt(): number | undefined {
+    return this.#stored.end?.at;
   }
 
   get token(): string | undefined {

@@ -50,7 +50,8 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     const enrolment = new Enrolment(layout.enrolment, options);
     const subtree = chooseSubtree(options);
     if (subtree !== undefined) log(`Containers get cgroups in ${subtree}.`);
-    const { machine, gpus } = detectMachine(options, subtree === undefined ? undefined : limitsOf(subtree));
+    const { machine: found, gpus } = detectMachine(options, subtree === undefined ? undefined : limitsOf(subtree));
+    const machine = { ...found, endsAt: enrolment.endsAt };
     const driver = await openDriver(layout, subtree);
     const { address, capacity } = machine;
     const outlook = new Outlook(driver, { capacity, whole: wholeMachine(), lendsMemory: subtree !== undefined });

@@ -6,7 +6,7 @@ import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { changesEviction } from "../core/node/reconcile.ts";
+import { changesEviction, changesLease } from "../core/node/reconcile.ts";
 import type { Sample } from "../protocol/schemas/agent.ts";
 import { checkFormat, type Layout } from "./data-directory.ts";
 import type { Changes, ContainerRecord, Driver, DriverEvents, Lending, Progress } from "./driver.ts";
@@ -60,10 +60,15 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
     for (const stop of changes.stop) {
       this.containers.set(stop.id, { id: stop.id, state: "accepted", stop, ...this.containers.get(stop.id) });
     }
-    // Otherwise an eviction that is called off before the keeper has confirmed it would not be seen to differ.
-    for (const { id, eviction } of changes.terms) {
+    // Otherwise terms that are called off before the keeper has confirmed them would not be seen to differ.
+    for (const { id, eviction, lease } of changes.terms) {
       const record = this.containers.get(id);
-      if (record !== undefined && changesEviction(record, eviction)) this.containers.set(id, { ...record, eviction });
+      if (record === undefined) continue;
+      this.containers.set(id, {
+        ...record,
+        ...(changesEviction(record, eviction) && { eviction }),
+        ...(changesLease(record, lease) && { lease }),
+      });
     }
     const start = changes.start.map((shared) => ({ ...shared, subtree: this.#subtree }));
     if (this.#socket?.writable) send(this.#socket, { ...changes, start });

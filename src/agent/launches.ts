@@ -72,7 +72,8 @@ function assigner(live: ContainerRecord[], site: Site): (order: LaunchOrder, gpu
   };
 }
 
-function sharedPart({ app, tenant, count, resources, execution, launch, token }: LaunchOrder, site: Site): Start {
+function sharedPart(order: LaunchOrder, site: Site): Start {
+  const { app, tenant, count, resources, execution, launch, peers, token } = order;
   const { user, name, home } = site.accountOf(tenant);
   const env = {
     PATH: SYSTEM_PATH,
@@ -84,6 +85,7 @@ function sharedPart({ app, tenant, count, resources, execution, launch, token }:
     HEDDLE_APP: app,
     HEDDLE_COUNT: String(count),
     HEDDLE_ADDRESS: site.address,
+    ...(peers !== undefined && { HEDDLE_PEERS: peers.join(",") }),
     ...(token !== undefined && { HEDDLE_TOKEN: token, HEDDLE_URL: site.url, HEDDLE_CLUSTER: site.cluster }),
   };
   return { launch: { ...launch, env }, resources, execution, maxProcesses: MAX_PROCESSES, user, containers: [] };

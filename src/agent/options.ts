@@ -12,6 +12,8 @@ export interface AgentOptions {
   capacity?: Partial<Resources>;
   labels?: Record<string, string>;
   transient?: boolean;
+  /** How long the machine will be there. A restart with the same value keeps the end, until that has passed. */
+  endsInMs?: number;
   tenants?: string[];
   /** The account that runs each tenant's work. */
   runAs?: Record<string, string>;

@@ -58,9 +58,18 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
     return news(this.wanted, this.driver.containers);
   }
 
-  statusOf({ id, startedAt, ports, finishedAt, outcome, update }: ContainerRecord): ContainerStatus {
+  statusOf({ id, startedAt, ports, finishedAt, outcome, update, renewal }: ContainerRecord): ContainerStatus {
     const hasTails = outcome !== undefined && hasFailed(outcome);
-    return { id, startedAt, ports, finishedAt, outcome, update, tails: hasTails ? this.#tailsOf(id) : undefined };
+    return {
+      id,
+      startedAt,
+      ports,
+      finishedAt,
+      outcome,
+      update,
+      renewal,
+      tails: hasTails ? this.#tailsOf(id) : undefined,
+    };
   }
 
   logStateOf(id: string): LogChunk["state"] {

@@ -17,3 +17,6 @@ export function succeeded({ reason, exitCode }: Outcome): boolean {
 export function isBlameless({ reason }: Outcome): boolean {
   return BLAMELESS.has(reason);
 }
+
+/** Whichever of the coordinator and the agent acts first, the outcome is the same. */
+export const LEASE_EXPIRED = { reason: "lease-expired", message: "its lease ended" } as const;

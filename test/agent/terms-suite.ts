@@ -4,6 +4,39 @@ import { release, rigFor } from "./rig.ts";
 import { eater, eviction, IS_LINUX, isAlive, killScoreOf, numberIn, sh, update } from "./scratch.ts";
 
 export function describeTerms(open) {
+  describe("leases", () => {
+    const leaseFor = (ms, renewal) => ({ endsAt: Date.now() + ms, stops: true, renewal });
+
+    test("one ends with no driver attached, by a clock that may differ from the server's", async () => {
+      const rig = await rigFor(open);
+      rig.start("a", sh(`echo $$ > ${rig.dir}/pid; sleep 600`));
+      const pid = await numberIn(`${rig.dir}/pid`);
+      const lease = leaseFor(500 + 3_600_000);
+      rig.apply({ terms: [{ id: "a", lease }], clockLeadMs: -3_600_000 });
+      await rig.reopen(() => expect.poll(() => isAlive(pid)).toBe(false));
+      expect(await rig.outcome("a")).toMatchObject({ reason: "lease-expired", signal: "SIGTERM" });
+      expect(rig.driver.containers.get("a").finishedAt).toBeGreaterThanOrEqual(lease.endsAt - 3_600_000);
+    });
+
+    test("a renewal puts the end off and shows in the status file, unless it comes too late", async () => {
+      const rig = await rigFor(open);
+      rig.start("renewed", sh("echo up; sleep 600"));
+      rig.start("late", sh("trap 'echo term' TERM; echo up; while :; do sleep 0.02; done"), { stopGraceMs: 600_000 });
+      await Promise.all([rig.printed("renewed", "up"), rig.printed("late", "up")]);
+      rig.apply({ terms: ["renewed", "late"].map((id) => ({ id, lease: leaseFor(1000) })) });
+      const lease = leaseFor(600_000, 7);
+      rig.apply({ terms: [{ id: "renewed", lease }] });
+      await rig.printed("late", "term");
+      rig.apply({ terms: [{ id: "late", lease }] });
+      await expect.poll(() => rig.driver.containers.get("late").renewal).toEqual({ id: 7, late: true });
+      expect(rig.driver.containers.get("renewed")).toMatchObject({ renewal: { id: 7 } });
+      expect(rig.driver.containers.get("renewed").stop).toBeUndefined();
+      expect(rig.status("renewed").leaseEndsAt).toBe(lease.endsAt);
+      rig.apply({ terms: [{ id: "late", eviction: eviction(Date.now(), 0, 0) }] });
+      expect(await rig.outcome("late")).toMatchObject({ reason: "lease-expired" });
+    });
+  });
+
   describe("evictions", () => {
     const HOUR_MS = 3_600_000;
     const stubborn = (rig) => sh(`trap 'echo term' TERM; echo $$ > ${rig.dir}/pid; while :; do sleep 0.02; done`);

@@ -14,6 +14,8 @@ export interface LiveRecord extends ContainerRecord {
   readonly allotment: Allotment;
   /** Added to the instants of `eviction`, it gives them by this machine's clock. */
   readonly clockLeadMs?: number;
+  /** The end of `lease`, by this machine's clock. */
+  readonly leaseEndsAt?: number;
   /** These four are how a later keeper would find the container's processes. */
   readonly dir: string;
   readonly user?: User;

@@ -3,7 +3,8 @@
  * on while the agent is restarted.
  */
 import { basename, join } from "node:path";
-import { changesEviction, isUnanswered } from "../../core/node/reconcile.ts";
+import { changesEviction, changesLease, isUnanswered } from "../../core/node/reconcile.ts";
+import { LEASE_EXPIRED } from "../../protocol/outcomes.ts";
 import type { Sample, StopOrder, Terms } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { codeOf, FORMAT, type Layout } from "../data-directory.ts";
@@ -34,6 +35,7 @@ export class Keeper {
   readonly #meter: Meter;
   readonly #publish: (update: Update) => void;
   readonly #alarms = new Alarms((id) => this.#keepDeadlines(id));
+  readonly #leases = new Alarms((id) => this.#stop({ id, ...LEASE_EXPIRED }));
   readonly #queue = new Map<string, Pending>();
   readonly #runs = new Map<string, Run>();
   readonly #stops = new Map<Run, StopOrder>();
@@ -97,6 +99,7 @@ export class Keeper {
     for (const order of stop) this.#stop(order);
     for (const own of terms) {
       this.#setEviction(own, clockLeadMs);
+      this.#setLease(own, clockLeadMs);
       this.#update(own);
     }
     this.#save();
@@ -160,6 +163,21 @@ export class Keeper {
     this.#amend(id, { eviction, clockLeadMs });
     this.#outdated.add(id);
     this.#keepDeadlines(id);
+  }
+
+  #setLease({ id, lease }: Terms, clockLeadMs: number): void {
+    const record = this.#journal.live(id);
+    if (record === undefined || !changesLease(record, lease)) return;
+    const late = record.stop !== undefined || undefined;
+    if (lease?.renewal !== undefined) this.#amend(id, { renewal: { id: lease.renewal, late } });
+    if (late) return;
+    const leaseEndsAt = lease?.endsAt === undefined ? undefined : lease.endsAt + clockLeadMs;
+    this.#amend(id, { lease, leaseEndsAt });
+    this.#outdated.add(id);
+    this.#leases.clear(id);
+    if (leaseEndsAt === undefined || !lease?.stops) return;
+    if (leaseEndsAt > Date.now()) this.#leases.set(id, leaseEndsAt);
+    else this.#stop({ id, ...LEASE_EXPIRED });
   }
 
   /** Does what is due, and sets the alarm for what is not. */
@@ -232,6 +250,7 @@ export class Keeper {
     this.#changed.add(id);
     this.#queue.delete(id);
     this.#alarms.clear(id);
+    this.#leases.clear(id);
     if (dir !== undefined) this.#directories.remove(dir);
     this.#wake();
   }

@@ -7,12 +7,14 @@ export function statusFileOf(dir: string): string {
 }
 
 /** A reader sees the old text or the new. Only the container's user can read it, and under root cannot change it. */
-export function writeStatus({ id, dir, user, allotment, stop, eviction, clockLeadMs = 0 }: LiveRecord): void {
+export function writeStatus(record: LiveRecord): void {
+  const { id, dir, user, allotment, stop, eviction, clockLeadMs = 0, leaseEndsAt } = record;
   const status = {
     container: id,
     ...allotment,
     // A stop ends a pause.
     paused: (allotment.paused && stop === undefined) || undefined,
+    leaseEndsAt,
     ...(eviction && { deadlineAt: eviction.deadlineAt + clockLeadMs, evictionReason: eviction.reason }),
   };
   const draft = `${statusFileOf(dir)}.new`;

@@ -1,8 +1,9 @@
 /** The end of a lease: a warning, and then a stop or a demotion. The agent keeps the time of a stop by itself as well. */
+import { LEASE_EXPIRED } from "../../protocol/outcomes.ts";
 import { amend, annotate, stop } from "./containers.ts";
 import type { Container } from "./records.ts";
 import { type Cluster, eachContainerOf } from "./state.ts";
-import { LEASE_EXPIRED, latestEndOf, watchLease } from "./terms.ts";
+import { latestEndOf, watchLease } from "./terms.ts";
 import { imposeUpdate } from "./updates.ts";
 import { possibleToDemote } from "./victims.ts";
 

@@ -77,8 +77,16 @@ function covers(allowed: Tenants, tenants: Tenants): boolean {
   return allowed === "*" || (tenants !== "*" && tenants.every((tenant) => allowed.includes(tenant)));
 }
 
+/** A node that drained itself for its end takes work again if its machine comes back with another. */
+export function describeMachine(cluster: Cluster, node: Node, machine: Machine): void {
+  const { name, resized, isDraining, deadlineAt, endsAt } = node.record;
+  changeNode(cluster, node, machineFields(name, machine, resized));
+  if (isDraining && endsAt !== undefined && deadlineAt === endsAt && (machine.endsAt ?? Infinity) > endsAt)
+    setDraining(cluster, node, false, undefined);
+}
+
 /** What an operator has `resized` stands, whatever the machine says when it comes back. */
-export function machineFields(
+function machineFields(
   name: string,
   { address = name, capacity, labels = {}, endsAt }: Machine,
   resized?: Partial<Resources>,

@@ -4,7 +4,7 @@ import { formatDuration } from "../../protocol/units.ts";
 import type { Liveness, Report } from "../node/messages.ts";
 import { confirmStart, finish } from "./containers.ts";
 import { onForecast } from "./lending.ts";
-import { changeNode, loseNode, machineFields, removeNode, setNodeState, watchNode } from "./nodes.ts";
+import { changeNode, describeMachine, loseNode, removeNode, setNodeState, watchNode } from "./nodes.ts";
 import { rescue } from "./promotion.ts";
 import type { Container } from "./records.ts";
 import { onRenewalAnswer } from "./renewals.ts";
@@ -26,8 +26,7 @@ export function onReport(cluster: Cluster, node: Node, report: Report): void {
     );
     if (status.outcome !== undefined) finish(cluster, current, status.outcome, status.finishedAt ?? cluster.now);
   }
-  if (report.machine !== undefined && isCurrent)
-    changeNode(cluster, node, machineFields(record.name, report.machine, record.resized));
+  if (report.machine !== undefined && isCurrent) describeMachine(cluster, node, report.machine);
   if (report.holding !== undefined && isCurrent) {
     const reported = new Set(report.containers?.map(({ id, outcome }) => outcome && id));
     const hasStrays = report.holding.some((id) => !reported.has(id) && launchedOn(cluster, node, id) === undefined);

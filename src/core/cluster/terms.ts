@@ -2,10 +2,8 @@
 import type { Placement } from "../../protocol/schemas/asks.ts";
 import type { Lease } from "../../protocol/schemas/leases.ts";
 import { formatDuration } from "../../protocol/units.ts";
-import type { Container, Stop, Term } from "./records.ts";
+import type { Container, Term } from "./records.ts";
 import { type Ask, type Cluster, type Node, nodeOf, type Queue } from "./state.ts";
-
-export const LEASE_EXPIRED: Stop = { reason: "lease-expired", message: "its lease ended" };
 
 /** Under a `maxLease`, no lease means that maximum. So does a longer one, which was asked for before the limit was set. */
 export function leaseOf({ record: { terms }, app: { queue } }: Ask): Lease | undefined {

@@ -4,6 +4,7 @@
  */
 import { containerId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { LEASE_EXPIRED } from "../../protocol/outcomes.ts";
 import { add, equal, isNothing } from "../../protocol/resources.ts";
 import type { ContainerStatus } from "../../protocol/schemas/agent.ts";
 import type { Update, UpdateCause, UpdateRequest } from "../../protocol/schemas/updates.ts";
@@ -15,7 +16,7 @@ import { renew } from "./renewals.ts";
 import { displaces } from "./room.ts";
 import { appOf, askOf, type Cluster, isDelivered, nodeOf, present } from "./state.ts";
 import { type Denial, denialOf, growthOf, isShown, needsOf, targetOf } from "./targets.ts";
-import { LEASE_EXPIRED, termOf } from "./terms.ts";
+import { termOf } from "./terms.ts";
 
 const REFS_KEPT = 4;
 

@@ -20,6 +20,10 @@ export interface Held {
   readonly eviction?: Eviction;
   /** The answer to its latest update. */
   readonly update?: ContainerStatus["update"];
+  /** The one in force, as the server gave it. */
+  readonly lease?: Terms["lease"];
+  /** The answer to its latest renewal. */
+  readonly renewal?: ContainerStatus["renewal"];
 }
 
 export interface Plan {
@@ -74,18 +78,21 @@ export function reconcile(wanted: WantedSet, held: ReadonlyMap<string, Held>): P
 
 /**
  * The starts, outcomes and answers that the set does not show yet. Before any set has come, that may be any start or
- * outcome but a stray's. A container keeps its `update` only if the set awaits that answer.
+ * outcome but a stray's. A container keeps its `update` and its `renewal` only if the set awaits that answer.
  */
 export function news<T extends Held>(wanted: WantedSet | undefined, held: ReadonlyMap<string, T>): T[] {
   const listed = wanted && listedIn(wanted);
   const starting = new Set(wanted?.starting);
   const terms = wanted && termsIn(wanted);
   return [...held.values()].flatMap((container) => {
-    const { id, state, stop, update } = container;
+    const { id, state, stop } = container;
     if (state === "accepted" || (listed === undefined ? stop?.reason === "node-lost" : !listed.has(id))) return [];
-    if (update !== undefined && update.id === terms?.get(id)?.update?.id) return [container];
-    const isNews = listed === undefined || state === "finished" || starting.has(id);
-    return isNews ? [{ ...container, update: undefined }] : [];
+    const awaited = terms?.get(id);
+    const update = container.update?.id === awaited?.update?.id ? container.update : undefined;
+    const renewal = container.renewal?.id === awaited?.lease?.renewal ? container.renewal : undefined;
+    const isNews =
+      listed === undefined || state === "finished" || starting.has(id) || (update ?? renewal) !== undefined;
+    return isNews ? [{ ...container, update, renewal }] : [];
   });
 }
 
@@ -93,6 +100,12 @@ export function news<T extends Held>(wanted: WantedSet | undefined, held: Readon
 export function changesEviction({ stop, eviction }: Held, given: Eviction | undefined): boolean {
   if (stop === undefined) return EVICTION_FIELDS.some((field) => given?.[field] !== eviction?.[field]);
   return given !== undefined && (eviction === undefined || given.killAt < eviction.killAt);
+}
+
+/** Once a container has been told to stop its lease no longer matters, but a renewal still needs its answer. */
+export function changesLease({ stop, lease, renewal }: Held, given: Terms["lease"]): boolean {
+  const isChanged = given?.endsAt !== lease?.endsAt || given?.stops !== lease?.stops;
+  return (isChanged && stop === undefined) || (given?.renewal ?? 0) > (renewal?.id ?? 0);
 }
 
 /** Ids rise, so an update is applied once, however often it is listed. */
@@ -105,7 +118,9 @@ function termsToApply(wanted: WantedSet, held: ReadonlyMap<string, Held>, start:
   const fresh = start.flatMap(({ containers }) => containers.map(({ id }): Held => ({ id, state: "accepted" })));
   return [...held.values(), ...fresh].flatMap((container) => {
     const terms = listed.get(container.id) ?? { id: container.id };
-    const isDue = changesEviction(container, terms.eviction) || isUnanswered(container, terms.update);
+    const { eviction, lease, update } = terms;
+    const isDue =
+      changesEviction(container, eviction) || changesLease(container, lease) || isUnanswered(container, update);
     return isDue && container.state !== "finished" ? [terms] : [];
   });
 }

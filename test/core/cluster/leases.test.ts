@@ -151,6 +151,11 @@ describe("where leases go", () => {
     cluster.agents();
     expect(cluster.events("etl")).toContain(`container.finished ${id} drained`);
     expect(cluster.where("etl")).toEqual(["stable"]);
+
+    cluster.wait("1h");
+    cluster.report("ending", { machine: { capacity: size("1cpu"), endsAt: cluster.now + 10 * MINUTE } });
+    cluster.run("next", 1, "1cpu");
+    expect(cluster.where("next")).toEqual(["ending"]);
   });
 });
 
