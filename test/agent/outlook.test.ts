@@ -34,3 +34,17 @@ test("containers that warm up together share a heartbeat, and starvation is news
   }
   expect(told.map(({ forecast, starved }) => starved ?? forecast.containers.length)).toEqual([1, 5, ["c-3"], ["c-3"]]);
 });
+
+test("the policy in a wanted set defends the machine while the server is away", async () => {
+  const server = await MockServer.start();
+  server.lending = { warmupMs: 1000, windowMs: 60_000, evictAt: 0.5 };
+  const agent = await server.readyAgent({ capacity: { cpuMillis: 1000, memoryMiB: 256 } });
+  server.launch("a", eater(150), { execution: "opportunistic" });
+  const pid = Number((await server.read("a", { waitMs: 30_000 })).text);
+  server.socketRefusal = "unavailable";
+  server.socket.terminate();
+  process.kill(pid, "SIGUSR2");
+  await expect.poll(agent.running).toBe(0);
+  server.socketRefusal = undefined;
+  expect((await server.finished("a")).outcome.reason).toBe("pressure");
+});

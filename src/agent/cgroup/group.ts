@@ -102,6 +102,11 @@ export class Group implements Enclosure {
     ifPresent(() => write(this.#path, "cgroup.freeze", isPaused ? 1 : 0));
   }
 
+  /** Past `memory.high`, the kernel makes a process sleep, and never kills it. */
+  brakeGrowth(isOn: boolean): void {
+    ifPresent(() => write(this.#path, "memory.high", isOn ? read(this.#path, "memory.current") : "max"));
+  }
+
   kill(): void {
     if (this.isEmpty()) return;
     ifPresent(() => {

@@ -34,6 +34,8 @@ export interface Enclosure {
   schedule(allotment: Allotment): void;
   /** Stops all its processes where they are, or lets them go on. A pause is repeated, for any that were being born. */
   setPaused(isPaused: boolean): void;
+  /** While this is on, its processes are made to wait whenever they take more memory. */
+  brakeGrowth(isOn: boolean): void;
   /** To be repeated until it is empty. */
   kill(): void;
   /** If it was the kernel that ended it. */

@@ -1,8 +1,7 @@
-/** The keeper's round: it samples, and defends the machine's memory. Neither needs the agent or the server. */
-import { headroomMiB, pressureVictims } from "../../core/node/pressure.ts";
+/** When the keeper samples: a few times a second, and at once when memory runs short. */
 import type { Sample } from "../../protocol/schemas/agent.ts";
 import type { Interval, Lending } from "../driver.ts";
-import { wholeMachine } from "../machine.ts";
+import { Defence } from "./defence.ts";
 import { Meter } from "./meter.ts";
 import type { ProcessTable } from "./process-table.ts";
 import type { Run } from "./run.ts";
@@ -25,7 +24,7 @@ export interface Subject {
 export class Sampler {
   readonly meter: Meter;
   readonly #subject: Subject;
-  readonly #wholeMiB = wholeMachine().memoryMiB;
+  readonly #defence = new Defence();
   #sampleAtMs = performance.now() + SAMPLE_EVERY_MS;
   /** The machine's use at which there would be something to evict. */
   #alarmMiB = Number.POSITIVE_INFINITY;
@@ -53,27 +52,8 @@ export class Sampler {
   #sample(): Sample {
     const runs = this.#subject.look();
     const { sample, interval } = this.meter.measure(runs);
-    const lending = this.#subject.lending();
-    this.#alarmMiB = Number.POSITIVE_INFINITY;
-    if (lending !== undefined && runs.some(canBeEvicted)) this.#defend(lending, sample, runs);
+    this.#alarmMiB = this.#defence.act(this.#subject.lending(), sample, runs);
     this.#subject.onSample(sample, interval);
     return sample;
   }
-
-  #defend({ capacityMiB, evictAt }: Lending, sample: Sample, runs: Run[]): void {
-    const bounds = { capacityMiB, evictAt, wholeMiB: this.#wholeMiB };
-    const byId = new Map(runs.map((run) => [run.id, run]));
-    const message = `evicted because the node's memory was over ${Math.round(100 * evictAt)}% full`;
-    for (const id of pressureVictims(bounds, sample, (id) => byId.get(id)?.occupant)) {
-      byId.get(id)?.doom({ reason: "pressure", message });
-      byId.get(id)?.kill();
-    }
-    const spareMiB = headroomMiB(bounds, sample);
-    // While victims die, the machine's use falls and hides others' growth, so every glance becomes a sample.
-    if (runs.some(canBeEvicted)) this.#alarmMiB = spareMiB < 0 ? 0 : sample.memoryMiB + spareMiB;
-  }
-}
-
-function canBeEvicted({ occupant }: Run): boolean {
-  return occupant.execution === "opportunistic" && !occupant.isDying;
 }
