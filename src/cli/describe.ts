@@ -1,10 +1,10 @@
 /** The API's objects in words. */
-import type { App, Container, Event, Outcome, Resources, Update } from "../client/index.ts";
+import type { App, Container, Event, Lease, Outcome, Resources, Update } from "../client/index.ts";
 import { dimensionsOf, formatDimension } from "../protocol/dimensions.ts";
 import { isNothing } from "../protocol/resources.ts";
 import { formatCpu, formatDuration, formatMemory, formatResources } from "../protocol/units.ts";
 import { historyFields } from "./sparkline.ts";
-import { ago, counted, fields, table } from "./terminal.ts";
+import { ago, counted, due, fields, table, timeLeft } from "./terminal.ts";
 
 export function describeOutcome({ reason, message }: Outcome): string {
   return reason === "exited" ? message : `${reason}: ${message}`;
@@ -42,8 +42,27 @@ export function describeUpdates({ pendingUpdate, nextUpdate }: Container): strin
   return parts.join("; ") || undefined;
 }
 
-function timeLeft(untilAt: number): string {
-  return formatDuration(Math.max(untilAt - Date.now(), 0));
+function describeLease(lease: Lease): string {
+  if (lease === "forever") return lease;
+  return `${formatDuration(lease.durationMs)}${lease.onExpiry === "demote" ? ", then demoted" : ""}`;
+}
+
+/** Such as `ends in 5m`. Nothing if it has no lease and awaits none, or has finished. */
+export function describeLeaseLeft({ state, forever, leaseEndsAt, pendingRenewal }: Container): string | undefined {
+  if (state === "finished") return undefined;
+  const parts = [
+    forever ? "forever" : leaseEndsAt && `ends ${due(leaseEndsAt)}`,
+    pendingRenewal?.lease && `renewal (${describeLease(pendingRenewal.lease)}) awaits its node`,
+  ];
+  return parts.filter(Boolean).join("; ") || undefined;
+}
+
+/** What an update has made of its container. */
+export function describeResult({
+  container,
+  update: { lease },
+}: Extract<Event, { type: "container.updated" }>): string {
+  return `${describeTerms(container)}${lease === undefined ? "" : `, its lease renewed (${describeLease(lease)})`}`;
 }
 
 export const ACTIONS_DONE = { stop: "stopped", pause: "paused", demote: "demoted" } as const;
@@ -59,14 +78,18 @@ export function describeEnd({ id, state, message }: Pick<App, "id" | "state" | "
 
 export function describeEvent(event: Event): string {
   switch (event.type) {
-    case "container.allocated":
+    case "container.allocated": {
+      const { node, leaseEndsAt, allocatedAt, forever } = event.container;
+      const length = forever ? "forever" : leaseEndsAt && `for ${formatDuration(leaseEndsAt - allocatedAt)}`;
+      return `${nameContainer(event.container)} on ${node}${length ? `, ${length}` : ""}`;
+    }
     case "container.started":
     case "container.paused":
     case "container.resumed":
     case "container.spared":
       return `${nameContainer(event.container)} on ${event.container.node}`;
     case "container.expiring":
-      return `${nameContainer(event.container)} is near the end of its lease`;
+      return `${nameContainer(event.container)} has ${formatDuration(Math.max((event.container.leaseEndsAt ?? 0) - event.at, 0))} left of its lease`;
     case "ask.expired":
       return `${event.ask} gave up on ${counted(event.waiting, "container")}: ${event.message}`;
     case "container.finished":
@@ -74,7 +97,7 @@ export function describeEvent(event: Event): string {
     case "container.preempting":
       return `${nameContainer(event.container)} is to be ${ACTIONS_DONE[event.action]} within ${formatDuration(event.deadlineAt - event.at)}: ${event.reason}`;
     case "container.updated":
-      return `${nameContainer(event.container)} is ${describeTerms(event.container)} (${event.cause})`;
+      return `${nameContainer(event.container)} is ${describeResult(event)} (${event.cause})`;
     case "update.denied":
       return `${nameContainer(event.container)} ${event.code}: ${event.message}`;
     case "update.cancelled":
@@ -127,8 +150,10 @@ export function describeApp(app: App): string[] {
     LIVE: (ask) => ask.live,
     SUCCEEDED: (ask) => ask.succeeded,
     FAILED: (ask) => ask.failed,
+    ...(app.asks.some(({ expired }) => expired) && { EXPIRED: (ask) => ask.expired ?? 0 }),
     EACH: (ask) => formatResources(ask.resources),
-    TYPE: (ask) => ask.execution ?? "guaranteed",
+    TYPE: (ask) => `${ask.execution ?? "guaranteed"}${ask.gang ? " gang" : ""}`,
+    ...(app.asks.some(({ lease }) => lease) && { LEASE: ({ lease }) => lease && describeLease(lease) }),
     COMMAND: (ask) => ask.command?.join(" "),
   });
   return app.asks.length === 0 ? summary : [...summary, "", ...asks];
@@ -149,6 +174,7 @@ export function containerTable(containers: Container[]): string[] {
     STATE: describeState,
     TYPE: (container) => container.execution,
     SIZE: (container) => formatResources(container.resources),
+    ...(containers.some(describeLeaseLeft) && { LEASE: describeLeaseLeft }),
     ...(containers.some(({ pendingUpdate }) => pendingUpdate !== undefined) && { UPDATE: describeUpdates }),
     OUTCOME: ({ outcome }) => outcome && describeOutcome(outcome),
   });
@@ -169,6 +195,7 @@ export function describeContainer(container: Container): string[] {
     Outcome: outcome && describeOutcome(outcome),
     Type: container.execution,
     Resources: formatResources(container.resources),
+    Lease: describeLeaseLeft(container),
     Version: container.version || undefined,
     Update: describeUpdates(container),
     Usage: describeUsage(container.usage),

@@ -2,7 +2,7 @@
 import type { App, Explanation, Filter, Wait } from "../client/index.ts";
 import { formatResources } from "../protocol/units.ts";
 import { describeBounds, describeEnd } from "./describe.ts";
-import { counted, fields, table } from "./terminal.ts";
+import { counted, due, fields, table } from "./terminal.ts";
 
 /** In the order in which the server applies them. */
 const FILTERS: Record<Filter, string> = {
@@ -62,12 +62,15 @@ function whyNothingWaits(app: App): string {
     "live container",
   );
   if (state !== "pending" && state !== "running") return `${describeEnd(app)}. Its last containers are stopping.`;
+  const expired = asks.filter((ask) => ask.expired).map(({ name }) => name);
+  if (expired.length > 0)
+    return `${id} waits for no container: it gave up on ask ${expired.join(", ")}, and has ${live}.`;
   if (kind !== "job" && attempt === 0) return `${id} waits for no container. Its master has not registered yet.`;
   return `${id} waits for no container: it was granted all that it asked for, and has ${live}.`;
 }
 
 function detailWait(wait: Wait): string[] {
-  const { name, position, nodes, ruledOut } = wait;
+  const { name, position, nodes, ruledOut, expectedAt } = wait;
   const rows = (Object.keys(FILTERS) as Filter[]).flatMap((filter) => {
     const count = ruledOut[filter];
     return count === undefined ? [] : [{ filter, count }];
@@ -80,6 +83,9 @@ function detailWait(wait: Wait): string[] {
   });
   const details = [
     ...(position === undefined ? [] : [`It is number ${position} in its queue's line.`]),
+    ...(expectedAt === undefined
+      ? []
+      : [`It is expected to start ${due(expectedAt)}, at ${new Date(expectedAt).toISOString()}.`]),
     `${left} of ${counted(nodes, "node")} could take it now.`,
     ...(rows.length === 0 ? [] : counts),
   ];

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DrainRequest, Heddle, Node } from "../client/index.ts";
 import { add, equal, fits } from "../protocol/resources.ts";
-import { formatDuration, formatResources } from "../protocol/units.ts";
-import { counted, note } from "./terminal.ts";
+import { formatResources } from "../protocol/units.ts";
+import { counted, due, note } from "./terminal.ts";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
@@ -54,7 +54,5 @@ function describeStanding({ name, state, containers, guaranteed, opportunistic }
 }
 
 function describeDeadline({ deadlineAt }: Node): string {
-  if (deadlineAt === undefined) return "with no deadline, it waits for work to end";
-  const leftMs = deadlineAt - Date.now();
-  return leftMs > 0 ? `the deadline is in ${formatDuration(leftMs)}` : "the deadline has come";
+  return deadlineAt === undefined ? "with no deadline, it waits for work to end" : `the deadline is ${due(deadlineAt)}`;
 }

@@ -1,8 +1,10 @@
 /** What a command acts on: an application's id, a container's, or `last`. */
+import type { Command } from "commander";
 import { type Container, type Heddle, MASTER_ASK } from "../client/index.ts";
 import { appSerial, containerSerial } from "../protocol/ids.ts";
 import { findCredentials } from "./connect.ts";
 import { describeOutcome, nameContainer } from "./describe.ts";
+import { trimmed, wholeNumber } from "./flags.ts";
 import { load, save } from "./saved.ts";
 
 export function isContainerId(typed: string): boolean {
@@ -31,29 +33,49 @@ export interface ContainerChoice {
   index?: number;
 }
 
+export function addContainerChoice(command: Command): Command {
+  return command
+    .argument("<id>", "a container's id, or an application's or `last` if that leaves one live container")
+    .option("--index <n>", "the application's container with this index", wholeNumber())
+    .option("--ask <name>", "the application's container of this ask", trimmed);
+}
+
 /** One live container that an application asked for. Where several would do, it does not guess. */
-export async function findContainer(
+export async function findContainer(heddle: Heddle, typed: string, choice: ContainerChoice): Promise<Container> {
+  const [first, second] = await findContainers(heddle, typed, choice, 2);
+  if (second === undefined) return first;
+  const examples = [first, second].map(nameContainer).join(" and ");
+  throw new Error(`${first.app} has several live containers, such as ${examples}. Give an id, --index or --ask.`);
+}
+
+export async function findContainers(
   heddle: Heddle,
   typed: string,
   { ask, index }: ContainerChoice,
-): Promise<Container> {
+  most = Infinity,
+): Promise<[Container, ...Container[]]> {
   if (isContainerId(typed)) {
     if ((ask ?? index) !== undefined) throw new Error("--index and --ask go with an application, not a container.");
     const container = await heddle.getContainer(tidy(typed));
     const { id, outcome } = container;
     if (outcome !== undefined) throw new Error(`${id} has already finished: ${describeOutcome(outcome)}`);
     if (container.ask === MASTER_ASK) throw new Error(`${id} runs a managed master, which cannot be changed.`);
-    return container;
+    return [container];
   }
   const app = await findApp(heddle, typed);
   const found: Container[] = [];
-  for await (const container of heddle.containers({ app, ask, index, state: "live", limit: 10 })) {
+  for await (const container of heddle.containers({
+    app,
+    ask,
+    index,
+    state: "live",
+    limit: most === Infinity ? undefined : 10,
+  })) {
     if (container.ask === MASTER_ASK || container.state === "stopping") continue;
-    if (found.push(container) === 1) continue;
-    const examples = found.map(nameContainer).join(" and ");
-    throw new Error(`${app} has several live containers, such as ${examples}. Give an id, --index or --ask.`);
+    if (found.push(container) === most) break;
   }
-  if (found[0] !== undefined) return found[0];
+  const [first, ...rest] = found;
+  if (first !== undefined) return [first, ...rest];
   const which = `${ask === undefined ? "" : ` of ask ${ask}`}${index === undefined ? "" : ` with index ${index}`}`;
   throw new Error(`${app} has no live container${which}. See \`heddle status ${app}\`.`);
 }

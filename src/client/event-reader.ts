@@ -11,7 +11,7 @@ export interface Reading extends EventsReply {
   listing?: Container[];
 }
 
-/** A place in one application's events. Each event passes it once, however replies overlap and whatever expires. */
+/** A place in one application's events. Each container's event passes it once, however replies overlap and whatever expires. */
 export class EventReader {
   /** Of the latest event that has passed. */
   cursor: number;
@@ -53,7 +53,17 @@ export class EventReader {
     for await (const container of items<Container>(this.#connection, "containers", { app: this.#app }, signal)) {
       if (!this.#sightings.isOver(container)) listing.push(container);
     }
-    if (finishedAt === undefined || state === "pending" || state === "running") return { cursor, listing, events: [] };
-    return { cursor, listing, events: [{ cursor, at: finishedAt, type: "app.finished", state, message }] };
+    const events = expiriesOf(app);
+    if (finishedAt !== undefined && state !== "pending" && state !== "running")
+      events.push({ cursor, at: finishedAt, type: "app.finished", state, message });
+    return { cursor, listing, events };
   }
+}
+
+/** An ask does not say which of its expiries this is. Telling one twice is safer than leaving a master to wait for ever. */
+function expiriesOf({ asks, cursor, finishedAt: at = Date.now() }: App): Event[] {
+  const why = { code: "no-room", message: "it timed out, and the reason that it waited is no longer kept" } as const;
+  return asks.flatMap(({ name, expired }): Event[] =>
+    expired ? [{ cursor, at, type: "ask.expired", ask: name, waiting: expired, ...why }] : [],
+  );
 }

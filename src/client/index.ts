@@ -12,6 +12,7 @@ export type { ConfigDocument } from "../protocol/schemas/config.ts";
 export type { Container, LogStream, Outcome } from "../protocol/schemas/containers.ts";
 export type { Event } from "../protocol/schemas/events.ts";
 export type { Explanation, Filter, Wait } from "../protocol/schemas/explain.ts";
+export type { Lease } from "../protocol/schemas/leases.ts";
 export type { Node } from "../protocol/schemas/nodes.ts";
 export type { Queue } from "../protocol/schemas/queues.ts";
 export type { CapacityRequest, DrainRequest, ShrinkPlan } from "../protocol/schemas/shrink.ts";

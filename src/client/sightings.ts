@@ -19,6 +19,8 @@ const STEPS = [
 interface Sighting extends Partial<Pick<Container, "deadlineAt" | "version" | "execution">> {
   readonly step: number;
   readonly isPaused?: boolean;
+  /** The end of the lease that the server's latest warning was about. */
+  readonly warnedOf?: number;
   /** It comes from a listing, which may be ahead of the events. */
   readonly isListed?: boolean;
 }
@@ -53,7 +55,7 @@ export class Sightings {
     if (stepOf(container) < known.step) return false;
     if (stepOf(container) === known.step && isTold(type, known, container)) return false;
     if (type === "container.allocated") this.#seenFrom = Math.min(this.#seenFrom, containerSerial(container.id));
-    this.#note(container, false);
+    this.#note(container, false, type === "container.expiring" ? container.leaseEndsAt : known.warnedOf);
     return true;
   }
 
@@ -63,7 +65,7 @@ export class Sightings {
       (container) => !this.isOver(container) && stepOf(container) >= this.#of(container).step,
     );
     const events = behind.flatMap((container) => eventsSince(this.#of(container), container, cursor));
-    for (const container of behind) this.#note(container, true);
+    for (const container of behind) this.#note(container, true, this.#of(container).warnedOf);
     this.#seenFrom = 0;
     for (const [serial, { step }] of this.#bySerial) if (step === OVER.step) this.#bySerial.delete(serial);
     return events.sort((a, b) => a.at - b.at);
@@ -74,13 +76,22 @@ export class Sightings {
     return this.#bySerial.get(serial) ?? (serial >= this.#seenFrom && serial <= this.#newest ? OVER : UNSEEN);
   }
 
-  #note(container: Container, isListed: boolean): void {
+  #note(container: Container, isListed: boolean, warnedOf: number | undefined): void {
     const { id, deadlineAt, version, execution, state } = container;
     const serial = containerSerial(id);
     const step = stepOf(container);
     this.#newest = Math.max(this.#newest, serial);
     if (step === OVER.step && serial >= this.#seenFrom) this.#bySerial.delete(serial);
-    else this.#bySerial.set(serial, { step, deadlineAt, version, execution, isPaused: state === "paused", isListed });
+    else
+      this.#bySerial.set(serial, {
+        step,
+        deadlineAt,
+        version,
+        execution,
+        isPaused: state === "paused",
+        isListed,
+        warnedOf,
+      });
   }
 }
 
@@ -116,7 +127,14 @@ function changesSince(known: Sighting, stamp: Pick<ContainerEvent, "cursor" | "a
     const notice = { reason: "preempted", action: "stop", deadlineAt, shortfall: resources } as const;
     events.push({ ...stamp, type: "container.preempting", ...notice });
   }
+  if (mayHaveMissedWarning(known, stamp.container, stamp.at)) events.push({ ...stamp, type: "container.expiring" });
   return events;
+}
+
+/** A listing does not say whether the warning was given, but none is given in the first half of a lease. */
+function mayHaveMissedWarning(known: Sighting, { state, allocatedAt, leaseEndsAt }: Container, at: number): boolean {
+  if (leaseEndsAt === undefined || leaseEndsAt === known.warnedOf || state === "stopping") return false;
+  return at >= (allocatedAt + leaseEndsAt) / 2;
 }
 
 /** For an event at the known step. An update's own event always passes, as only it has the `ref` and the cause. */

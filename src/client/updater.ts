@@ -1,5 +1,6 @@
 import type { Resources } from "../protocol/resources.ts";
 import type { Container } from "../protocol/schemas/containers.ts";
+import type { Lease } from "../protocol/schemas/leases.ts";
 import type { Change } from "./updates.ts";
 
 /**
@@ -8,7 +9,7 @@ import type { Change } from "./updates.ts";
  */
 export abstract class Updater {
   /**
-   * Changes any of size and execution type, whole or not at all, without a restart.
+   * Changes any of size, execution type and lease, whole or not at all, without a restart.
    *
    * @example
    * await master.update("c-7", { resources: { memoryMiB: 8192 }, execution: "guaranteed", timeoutMs: 30_000 });
@@ -31,5 +32,15 @@ export abstract class Updater {
   /** `update` to an opportunistic container. */
   demote(container: string, rest: Omit<Change, "execution"> = {}): Promise<Container> {
     return this.update(container, { ...rest, execution: "opportunistic" });
+  }
+
+  /**
+   * `update` of the lease alone, which then counts from now. It disturbs no update that waits.
+   *
+   * @example
+   * if (event.type === "container.expiring") master.renew(event.container.id, { durationMs: 600_000 });
+   */
+  renew(container: string, lease: Lease, rest: Pick<Change, "version"> = {}): Promise<Container> {
+    return this.update(container, { ...rest, lease });
   }
 }

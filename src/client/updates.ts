@@ -2,6 +2,7 @@
 import { equal, withDimensions } from "../protocol/resources.ts";
 import type { Container } from "../protocol/schemas/containers.ts";
 import type { Event } from "../protocol/schemas/events.ts";
+import type { Lease } from "../protocol/schemas/leases.ts";
 import type { UpdateRequest } from "../protocol/schemas/updates.ts";
 import type { Connection } from "./connection.ts";
 import { UpdateError } from "./errors.ts";
@@ -14,6 +15,7 @@ export type NamedUpdate = UpdateRequest & { ref: string };
 
 interface Waiter extends PromiseWithResolvers<Container> {
   readonly container: string;
+  readonly askedAt: number;
   /** Absent for a cancellation. */
   readonly update?: NamedUpdate;
   /** A cancellation has no ref, so only its place in the events tells its answer from an earlier one's. */
@@ -47,12 +49,12 @@ export class AwaitedUpdates {
   }
 
   expect(update: NamedUpdate): Promise<Container> {
-    return this.#add({ container: update.container, update, ...Promise.withResolvers<Container>() });
+    return this.#add(update.container, update);
   }
 
   /** No event ends it before `dateCancellation`. */
   expectCancellation(container: string): Promise<Container> {
-    return this.#add({ container, ...Promise.withResolvers<Container>() });
+    return this.#add(container);
   }
 
   /** The container's oldest unsent cancellation is about to be sent, and its answer will come after `cursor`. */
@@ -116,11 +118,11 @@ export class AwaitedUpdates {
       if (cursor > (waiter.after ?? Infinity)) this.#end(waiter, result);
   }
 
-  #add(waiter: Waiter): Promise<Container> {
-    const { container, update, promise } = waiter;
+  #add(container: string, update?: NamedUpdate): Promise<Container> {
+    const waiter: Waiter = { container, update, askedAt: Date.now(), ...Promise.withResolvers<Container>() };
     this.#byContainer.set(container, (this.#byContainer.get(container) ?? new Set<Waiter>()).add(waiter));
     if (update !== undefined) this.#byRef.set(update.ref, waiter);
-    return optionalToAwait(promise);
+    return optionalToAwait(waiter.promise);
   }
 
   #end(waiter: Waiter, result: Container | UpdateError): void {
@@ -154,18 +156,27 @@ function answerIn(event: Event): { ref?: string; result: Container | UpdateError
 }
 
 /** Nothing if the update is still pending, so that its event is yet to come. */
-function resultByState({ update }: Waiter, container: Container | undefined): Container | UpdateError | undefined {
+function resultByState(
+  { update, askedAt }: Waiter,
+  container: Container | undefined,
+): Container | UpdateError | undefined {
   if (container === undefined || container.state === "stopping")
     return new UpdateError("container-ended", CANCELLATIONS["container-ended"], container);
   const { resources, execution, pendingUpdate, nextUpdate, pendingRenewal } = container;
   if (update !== undefined && [pendingUpdate?.ref, nextUpdate?.ref, pendingRenewal?.ref].includes(update.ref))
     return undefined;
-  // A lease counts from an instant that only its event tells.
   const isInForce =
     update !== undefined &&
-    update.lease === undefined &&
+    (update.lease === undefined || hasLease(container, update.lease, askedAt)) &&
     (update.execution ?? execution) === execution &&
     equal(withDimensions(resources, update.resources), resources);
   if (isInForce) return container;
   return new UpdateError("answer-expired", "the event that answered it is no longer kept", container);
+}
+
+/** A renewal counts from when the server had it, which was between the asking and now. */
+function hasLease({ forever, leaseEndsAt = 0 }: Container, lease: Lease, askedAt: number): boolean {
+  if (lease === "forever") return forever === true;
+  const renewedAt = leaseEndsAt - lease.durationMs;
+  return renewedAt >= askedAt && renewedAt <= Date.now();
 }

@@ -38,8 +38,18 @@ test("`run` tells a relocation from a requeue, and a demotion from a stop", () =
 });
 
 test("a replacement that is dropped does not hide the exit code of the container that it was to replace", () => {
-  const failures = new Failures();
-  failures.record({ ...OLD, outcome: { reason: "exited", exitCode: 3, message: "" } });
-  failures.record({ ...NEW, outcome: { reason: "cancelled", message: "" } });
+  const failures = new Failures(false);
+  failures.hear({
+    type: "container.finished",
+    cursor: 1,
+    at: 0,
+    container: { ...OLD, outcome: { reason: "exited", exitCode: 3, message: "" } },
+  });
+  failures.hear({
+    type: "container.finished",
+    cursor: 1,
+    at: 0,
+    container: { ...NEW, outcome: { reason: "cancelled", message: "" } },
+  });
   expect(failures.exitCode()).toBe(3);
 });

@@ -6,14 +6,17 @@ import { describeIfAny, describeUsage } from "../describe.ts";
 import { choice } from "../flags.ts";
 import { firstOf } from "../listing.ts";
 import { historyFields } from "../sparkline.ts";
-import { ago, type Format, fields, show, table } from "../terminal.ts";
+import { ago, due, type Format, fields, show, table } from "../terminal.ts";
+import { addShrinkCommands } from "./shrink.ts";
+
+const STATES: Node["state"][] = ["ready", "draining", "drained", "unreachable", "lost"];
 
 export function addNodeCommands(program: Command): void {
-  const node = program.command("node").description("list, inspect and remove machines");
+  const node = program.command("node").description("list, inspect, resize, drain and remove machines");
   node
     .command("ls")
     .description("list nodes, with what is guaranteed of their capacity and what they lend")
-    .addOption(choice("--state <state>", "only those in this state", ["ready", "unreachable", "lost"]))
+    .addOption(choice("--state <state>", "only those in this state", STATES))
     .action(async (flags: Format & { state?: Node["state"] }) => {
       const { shown: nodes } = await firstOf(connect().nodes({ state: flags.state }));
       show(flags, nodes, () => nodeTable(nodes));
@@ -26,6 +29,7 @@ export function addNodeCommands(program: Command): void {
       const found = await connect().getNode(name.trim());
       show(flags, found, () => describeNode(found));
     });
+  addShrinkCommands(node);
   node
     .command("rm")
     .description("remove a node; its containers finish as node-lost")
@@ -40,6 +44,8 @@ function nodeTable(nodes: Node[]): string[] {
   return table(nodes, {
     NAME: (node) => node.name,
     STATE: (node) => node.state,
+    ...(nodes.some(({ deadlineAt }) => deadlineAt) && { DEADLINE: (node) => due(node.deadlineAt) }),
+    ...(nodes.some(({ endsAt }) => endsAt) && { ENDS: (node) => due(node.endsAt) }),
     CPU: ({ guaranteed, capacity }) => `${formatCpu(guaranteed.cpuMillis)}/${formatCpu(capacity.cpuMillis)}`,
     MEMORY: ({ guaranteed, capacity }) => `${formatMemory(guaranteed.memoryMiB)}/${formatMemory(capacity.memoryMiB)}`,
     GPUS: ({ guaranteed, capacity }) => `${guaranteed.gpus}/${capacity.gpus}`,
@@ -55,6 +61,8 @@ function describeNode(node: Node): string[] {
   return fields({
     Name: node.name,
     State: node.transient ? `${node.state} (transient)` : node.state,
+    Deadline: due(node.deadlineAt),
+    Ends: due(node.endsAt),
     Address: node.address,
     Tenants: String(node.tenants),
     Labels: Object.entries(node.labels)

@@ -5,10 +5,10 @@ import { parseDuration } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
 import { describeTerms, describeUpdates, nameContainer } from "../describe.ts";
 import { describeWait } from "../explanation.ts";
-import { amount, trimmed, wholeNumber } from "../flags.ts";
+import { amount } from "../flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { signalCode, stopRequested } from "../signals.ts";
-import { type ContainerChoice, findContainer } from "../target.ts";
+import { addContainerChoice, type ContainerChoice, findContainer } from "../target.ts";
 import { type Format, note, show } from "../terminal.ts";
 
 interface Flags extends Format, ResourceFlags, ContainerChoice {
@@ -21,13 +21,8 @@ const LONGEST_PAUSE_MS = 5000;
 
 export function addUpdateCommands(program: Command): void {
   const add = (name: string, description: string, execution?: Change["execution"]): void => {
-    const command = program
-      .command(name)
-      .description(description)
-      .argument("<id>", "a container's id, or an application's or `last` if that leaves one live container");
+    const command = addContainerChoice(program.command(name).description(description));
     addResourceFlags(command, { cpu: "as it is", memory: "as it is", gpus: "as it is" })
-      .option("--index <n>", "the application's container with this index", wholeNumber())
-      .option("--ask <name>", "the application's container of this ask", trimmed)
       .option("--timeout <duration>", "how long to wait for room; 0s is now or never", amount(parseDuration))
       .option("--no-wait", "leave the update pending, and exit")
       .action((id: string, flags: Flags) => update(id, execution, flags));
@@ -57,7 +52,7 @@ async function update(id: string, execution: Change["execution"], flags: Flags):
 }
 
 /** A denial that comes at once is still reported. */
-function leavePending(heddle: Heddle, { id }: Container, change: Change): Promise<Container> {
+export function leavePending(heddle: Heddle, { id }: Container, change: Change): Promise<Container> {
   const pending = new AbortController();
   return heddle.update(id, change, { signal: pending.signal, onPending: () => pending.abort() }).catch((error) => {
     if (!pending.signal.aborted) throw error;

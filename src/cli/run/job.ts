@@ -6,19 +6,22 @@ import type { AskRequest, Launch, Submission } from "../../client/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { parseDuration } from "../../protocol/units.ts";
 import { amount, choice, integer, names, pairs, repeated, trimmed, wholeNumber } from "../flags.ts";
+import { addLeaseFlags, type LeaseFlags, leaseOf } from "../lease-flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { addPlacementFlags, type PlacementFlags, placementOf } from "./placement-flags.ts";
 
 export interface JobFlags
   extends ResourceFlags,
     PlacementFlags,
-    Pick<AskRequest, "count" | "maxRunning" | "retries" | "restart" | "execution" | "promote" | "onPreempt"> {
+    LeaseFlags,
+    Pick<AskRequest, "count" | "gang" | "maxRunning" | "retries" | "restart" | "execution" | "promote" | "onPreempt"> {
   name?: string;
   tenant?: string;
   queue?: string;
   priority?: number;
   onFailure?: Submission["onFailure"];
   stopGrace?: number;
+  waitAtMost?: number;
   port?: string[];
   env?: Record<string, string>;
   file?: string[];
@@ -29,6 +32,7 @@ export function addJobFlags(command: Command): Command {
   const upToAsk = wholeNumber(1, LIMITS.containersPerAsk);
   addResourceFlags(command, { cpu: "1", memory: "1Gi", gpus: "0" })
     .option("--count <n>", "run this many copies, each with its own HEDDLE_INDEX", upToAsk)
+    .option("--gang", "start all the copies together or none, and retry them as one")
     .option("--max-running <n>", "at most this many copies at once", upToAsk)
     .option("--retries <n>", "run a copy that fails again, up to this often", wholeNumber())
     .addOption(choice("--on-failure <action>", "what one failed copy does to the rest", ["continue", "stop"]))
@@ -42,6 +46,7 @@ export function addJobFlags(command: Command): Command {
     )
     .addOption(choice("--promote <how>", "when borrowed room can be guaranteed", ["in-place", "relocate", "never"]))
     .addOption(choice("--on-preempt <action>", "how it makes way (default: stop)", ["stop", "pause", "demote"]))
+    .option("--wait-at-most <duration>", "give up after this long without a grant", amount(parseDuration))
     .option("--stop-grace <duration>", "time between SIGTERM and SIGKILL (default: 10s)", amount(parseDuration))
     .option("--port <name>", "a free port, passed as HEDDLE_PORT_<NAME>; repeatable", names)
     .option("--env <name[=value]>", "set a variable, or pass on yours; repeatable", variables)
@@ -51,7 +56,7 @@ export function addJobFlags(command: Command): Command {
     .option("--tenant <name>", "whose work it is (default: the token's tenant)", trimmed)
     .option("--queue <path>", "a queue of the tenant, such as etl/daily (default: default)", trimmed)
     .option("--priority <n>", "within its queue, higher first (default: 0)", integer);
-  return addPlacementFlags(command);
+  return addPlacementFlags(addLeaseFlags(command, "how long each copy is needed"));
 }
 
 function variables(text: string, earlier?: Record<string, string>): Record<string, string> {
@@ -62,8 +67,9 @@ function variables(text: string, earlier?: Record<string, string>): Record<strin
 }
 
 export function jobOf(command: string[], flags: JobFlags): Submission {
-  const { count, maxRunning, retries, restart, execution, promote, onPreempt } = flags;
-  const terms = { count, maxRunning, retries, restart, execution, promote, onPreempt };
+  const { count, gang, maxRunning, retries, restart, execution, promote, onPreempt } = flags;
+  const terms = { count, gang, maxRunning, retries, restart, execution, promote, onPreempt };
+  const times = { lease: leaseOf(flags), timeoutMs: flags.waitAtMost };
   const { tenant, queue, priority, onFailure, env, cwd } = flags;
   const launch = { command, env, cwd, files: flags.file && readFiles(flags.file), stopGraceMs: flags.stopGrace };
   const resources = resourcesOf(flags);
@@ -74,7 +80,7 @@ export function jobOf(command: string[], flags: JobFlags): Submission {
     queue,
     priority,
     onFailure,
-    asks: [{ name: "main", ...terms, resources, placement, ports: flags.port, launch }],
+    asks: [{ name: "main", ...terms, ...times, resources, placement, ports: flags.port, launch }],
   };
 }
 

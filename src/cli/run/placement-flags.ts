@@ -8,6 +8,7 @@ export interface PlacementFlags extends Pick<Placement, "spread" | "same"> {
   node?: string[];
   preferNode?: string[];
   avoidNode?: string[];
+  allowTransient?: boolean;
 }
 
 export function addPlacementFlags(command: Command): Command {
@@ -17,18 +18,21 @@ export function addPlacementFlags(command: Command): Command {
     .option("--prefer-node <name>", "these nodes first, if they have room; repeatable", names)
     .option("--avoid-node <name>", "never these nodes; repeatable", names)
     .option("--spread <by[:max]>", "at most max (default: 1) copies per `node`, or per value of a label", spread)
-    .option("--same <by>", "all copies on one `node`, or on one value of a label", domain);
+    .option("--same <by>", "all copies on one `node`, or on one value of a label", domain)
+    .option("--allow-transient", "let `--time forever` go on nodes that may vanish or have an end");
 }
 
-export function placementOf({
-  label,
-  node,
-  preferNode,
-  avoidNode,
-  spread,
-  same,
-}: PlacementFlags): Placement | undefined {
-  const placement = { labels: label, nodes: node, preferNodes: preferNode, avoidNodes: avoidNode, spread, same };
+export function placementOf(flags: PlacementFlags): Placement | undefined {
+  const { label, node, preferNode, avoidNode, spread, same, allowTransient: transient } = flags;
+  const placement = {
+    labels: label,
+    nodes: node,
+    preferNodes: preferNode,
+    avoidNodes: avoidNode,
+    spread,
+    same,
+    transient,
+  };
   return Object.values(placement).some((rule) => rule !== undefined) ? placement : undefined;
 }
 

@@ -6,7 +6,7 @@ import {
   describeEnd,
   describeEvent,
   describeOutcome,
-  describeTerms,
+  describeResult,
   nameContainer,
 } from "../describe.ts";
 
@@ -37,6 +37,8 @@ export function progress(app: App, event: Event): string | undefined {
       const left = formatDuration(Math.max(event.deadlineAt - event.at, 0));
       return `${name} is being ${event.reason}: it will be ${ACTIONS_DONE[event.action]} within ${left}, unless it is spared.`;
     }
+    case "container.expiring":
+      return `${describeEvent(event)}. Extend it with \`heddle renew ${container.id} --time DURATION\`.`;
     case "container.spared":
       return `${name} is spared, and runs on.`;
     case "container.paused":
@@ -44,7 +46,7 @@ export function progress(app: App, event: Event): string | undefined {
     case "container.resumed":
       return `${name} has resumed.`;
     case "container.updated":
-      return `${name} ${UPDATES_DONE[event.cause]} ${describeTerms(container)}.`;
+      return `${name} ${UPDATES_DONE[event.cause]} ${describeResult(event)}.`;
     case "container.finished":
       return describeFinish(container);
     default:
@@ -57,6 +59,8 @@ function describeFinish(container: Container): string | undefined {
   if (outcome === undefined || succeeded(outcome)) return undefined;
   if (replaces !== undefined) return `${nameContainer(container)} does not take over: ${outcome.message}.`;
   if (outcome.reason === "cancelled") return undefined;
+  if (outcome.reason === "lease-expired")
+    return `${nameContainer(container)}: ${describeOutcome(outcome)}. Ask for longer with --time.`;
   // One that was relocated has its replacement already.
   const isRequeued = isBlameless(outcome) && outcome.reason !== "relocated";
   const sequel = isRequeued ? ". It is requeued, and spends no retry." : "";

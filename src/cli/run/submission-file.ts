@@ -2,15 +2,18 @@
 import { Submission } from "../../protocol/schemas/apps.ts";
 import { type Parsed, parseCpu, parseDuration } from "../../protocol/units.ts";
 import type { Path, UserDocument } from "../document.ts";
+import { isForever, parseLeaseLength } from "../lease-flags.ts";
 import { NO_MEMORY, parseSomeMemory } from "../resource-flags.ts";
 
 type Fields = Record<PropertyKey, unknown>;
 
-/** The section and name that a person writes, the API's field, and the reader between them. */
-const HUMAN_FIELDS: [string, string, string, (written: string) => Parsed][] = [
+/** The section, if any, and the name that a person writes, the API's field, and the reader between them. */
+const HUMAN_FIELDS: [string | undefined, string, string, (written: string) => Parsed][] = [
   ["resources", "cpu", "cpuMillis", parseCpu],
   ["resources", "memory", "memoryMiB", parseSomeMemory],
   ["launch", "stopGrace", "stopGraceMs", parseDuration],
+  ["lease", "duration", "durationMs", parseLeaseLength],
+  [undefined, "timeout", "timeoutMs", parseDuration],
 ];
 
 export function readSubmission(document: UserDocument): Submission {
@@ -29,18 +32,35 @@ export function readSubmission(document: UserDocument): Submission {
 
 /** Rewrites one ask, or the master, in place. What has the wrong shape is left for the schema to name. */
 function convert(document: UserDocument, work: unknown, path: Path): void {
-  for (const name of ["resources", "placement"]) if (fieldsOf(work)[name] === null) delete fieldsOf(work)[name];
+  for (const name of ["resources", "placement", "lease"])
+    if (fieldsOf(work)[name] === null) delete fieldsOf(work)[name];
+  spellOutLease(document, fieldsOf(work), path);
   for (const [sectionName, human, wire, parse] of HUMAN_FIELDS) {
-    const section = fieldsOf(fieldsOf(work)[sectionName]);
+    const section = fieldsOf(sectionName === undefined ? work : fieldsOf(work)[sectionName]);
     if (!(human in section)) continue;
-    const at = [...path, sectionName, human];
+    const at = [...path, sectionName ?? [], human].flat();
     if (wire in section) throw document.fault(at, `give ${human} or ${wire}, not both`);
-    const written = section[human];
-    const { value, error } = parse(typeof written === "string" ? written : JSON.stringify(written));
-    if (error !== undefined) throw document.fault(at, error);
+    section[wire] = readAmount(document, at, section[human], parse);
     delete section[human];
-    section[wire] = value;
   }
+}
+
+/** `lease: 10m` is short for `lease: {duration: 10m}`. */
+function spellOutLease(document: UserDocument, work: Fields, path: Path): void {
+  const { lease } = work;
+  if (lease === undefined) return;
+  if (typeof lease === "string" && isForever(lease)) work.lease = "forever";
+  else if (typeof lease !== "object")
+    work.lease = { durationMs: readAmount(document, [...path, "lease"], lease, parseLeaseLength) };
+  // The schema reports a fault anywhere in a lease as one, so `conform` cannot mend this.
+  const fields = fieldsOf(lease);
+  if (typeof fields.onExpiry === "string") fields.onExpiry = fields.onExpiry.trim().toLowerCase();
+}
+
+function readAmount(document: UserDocument, at: Path, written: unknown, parse: (text: string) => Parsed): number {
+  const { value, error } = parse(typeof written === "string" ? written : JSON.stringify(written));
+  if (error !== undefined) throw document.fault(at, error);
+  return value;
 }
 
 function fieldsOf(value: unknown): Fields {

@@ -11,7 +11,7 @@ import { WaitReporter } from "./waiting.ts";
 export async function watchJob(heddle: Heddle, app: App, format: Format, stop: Promise<string>): Promise<number> {
   const cancelled = cancelOn(heddle, app.id, stop);
   const output = new OutputCopier(heddle, { mode: outputMode(format, app), follow: true });
-  const failures = new Failures();
+  const failures = new Failures(app.asks[0]?.gang === true);
   const waits = new WaitReporter(heddle, app.id);
   let code = 1;
   try {
@@ -21,7 +21,7 @@ export async function watchJob(heddle: Heddle, app: App, format: Format, stop: P
       if (format.json) await write("stdout", jsonLine(event));
       waits.hear(event);
       if (event.type === "container.started" || event.type === "container.finished") output.add(event.container);
-      if (event.type === "container.finished") failures.record(event.container);
+      failures.hear(event);
       if (event.type === "app.finished") code = event.state === "succeeded" ? 0 : failures.exitCode();
       const news = cancelled.code === undefined ? progress(app, event) : undefined;
       if (news !== undefined) note(news);
