@@ -1,17 +1,19 @@
 /**
  * Runs `test/cgroup` in a guest kernel that has cgroup v2, so that the host's cgroups are neither needed nor touched.
- * Its arguments go to vitest.
+ * Its arguments go to vitest. With `--bench`, it runs the benchmark there instead.
  */
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 
 const PACKAGES = { "linux.uml": "user-mode-linux", "mkfs.ext4": "e2fsprogs", ip: "iproute2", ps: "procps" };
 const PATH = `${process.env.PATH}:/usr/sbin:/sbin`;
 const TIMEOUT_MS = 20 * 60_000;
 const MiB = 1024 * 1024;
+const IS_BENCH = process.argv[2] === "--bench";
 
 function checkPrograms(): void {
   const isMissing = (program: string): boolean =>
@@ -29,7 +31,8 @@ function prepare(exchange: string): void {
     ...[process.execPath, "node_modules/vitest/vitest.mjs", "run"],
     ...["--config", "scripts/cgroup/vitest.config.ts", "--configLoader", "native", ...process.argv.slice(2)],
   ];
-  const command = `cd ${quoted(process.cwd())} && ${vitest.map(quoted).join(" ")}\necho $? > /dev/exchange/status\n`;
+  const words = IS_BENCH ? [process.execPath, fileURLToPath(new URL("bench.ts", import.meta.url))] : vitest;
+  const command = `cd ${quoted(process.cwd())} && ${words.map(quoted).join(" ")}\necho $? > /dev/exchange/status\n`;
   const needed = [process.cwd(), fs.realpathSync("node_modules"), dirname(dirname(process.execPath))];
   const underTmp = needed.filter((folder) => folder.startsWith("/tmp/"));
   fs.writeFileSync(join(exchange, "command"), `export HEDDLE_TEST_GUEST=1 HOME=/tmp NO_COLOR=1\n${command}`);
@@ -65,8 +68,8 @@ async function boot(exchange: string): Promise<void> {
 function checkResult(exchange: string): void {
   const read = (name: string): string => fs.readFileSync(join(exchange, name), "utf8");
   if (!fs.existsSync(join(exchange, "status"))) throw new Error("The guest ended before its tests did.");
-  if (read("status").trim() !== "0") throw new Error("The tests in the guest failed.");
-  if (JSON.parse(read("report.json")).numPassedTests === 0) throw new Error("No test ran in the guest.");
+  if (read("status").trim() !== "0") throw new Error(`The ${IS_BENCH ? "benchmark" : "tests"} in the guest failed.`);
+  if (!IS_BENCH && JSON.parse(read("report.json")).numPassedTests === 0) throw new Error("No test ran in the guest.");
 }
 
 const exchange = fs.mkdtempSync(join(tmpdir(), "heddle-guest-"));
