@@ -39,6 +39,7 @@ const AREA = { left: 90, right: WIDTH - 28, top: 68, bottom: HEIGHT - 50 };
 /** These stay apart under the common kinds of colour blindness. */
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
 const GREY = "#6b7280";
+const CROWDED_PX = 30;
 const LEGEND_PX_PER_CHARACTER = 6;
 
 export function drawPlot({ title, x, y, lines }: Plot): Markup {
@@ -91,13 +92,14 @@ function strokeOf(line: Line, position: number): Markup {
 
 function drawLine(line: Line, position: number, across: Scale, up: Scale): Markup {
   const colour = colourOf(line, position);
-  // Above and below in turn, so that the labels of lines that run together stay apart.
-  const labelPx = position % 2 === 0 ? -9 : 19;
   const placed = line.points.map(({ x, y, label }) => ({ x: across.at(x), y: up.at(y), label }));
-  const dots = placed.flatMap(({ x, y, label }) =>
+  // Lines take turns to have their labels below and above, and a label that its neighbour crowds changes sides.
+  const labelPx = (x: number, y: number, before = { x: Infinity, y: Infinity }): number =>
+    (position % 2 === 0) === Math.hypot(x - before.x, y - before.y) > CROWDED_PX ? 18 : -9;
+  const dots = placed.flatMap(({ x, y, label }, i) =>
     label === undefined
       ? []
-      : markup`<circle cx="${x}" cy="${y}" r="3.5" fill="${colour}"/><text x="${x}" y="${y + labelPx}" text-anchor="middle" font-size="11" fill="${colour}">${label}</text>`,
+      : markup`<circle cx="${x}" cy="${y}" r="3.5" fill="${colour}"/><text x="${x}" y="${y + labelPx(x, y, placed[i - 1])}" text-anchor="middle" font-size="11" fill="${colour}">${label}</text>`,
   );
   return markup`<polyline points="${placed.map(({ x, y }) => `${x},${y}`).join(" ")}" ${strokeOf(line, position)}/>${dots}`;
 }
