@@ -1,6 +1,6 @@
 /** Waiting for a node to be drained, or to fit its new capacity, and saying how far it has come. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { DrainRequest, Heddle, Node } from "../client/index.ts";
+import type { Heddle, Node } from "../client/index.ts";
 import { add, equal, fits } from "../protocol/resources.ts";
 import { formatResources } from "../protocol/units.ts";
 import { counted, due, note } from "./terminal.ts";
@@ -9,11 +9,6 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 
 /** Resolves with the node once nothing is left on it, and rejects if the drain is called off or the node is lost. */
-export async function drainAndWait(heddle: Heddle, name: string, request: DrainRequest = {}): Promise<Node> {
-  return untilDrained(heddle, (await heddle.drainNode(name, request)).node);
-}
-
-/** `node` is as the drain left it. */
 export function untilDrained(heddle: Heddle, node: Node): Promise<Node> {
   return follow(heddle, node, ({ name, state }) => {
     if (state === "ready") throw new Error(`${name} was undrained meanwhile, and takes work again.`);

@@ -32,7 +32,7 @@ test("`run` tells a relocation from a requeue, and a demotion from a stop", () =
   const outcome = { reason: "relocated", message: "it moved" } as const;
   expect(said("container.finished", { ...OLD, outcome })).toBe("c-1 (main[0]): relocated: it moved");
   const demoted = { ...OLD, execution: "opportunistic", resources: { cpuMillis: 1000, memoryMiB: 1024, gpus: 0 } };
-  expect(said("container.updated", demoted as Container, { cause: "eviction" })).toContain(
+  expect(said("container.updated", demoted as Container, { cause: "eviction", update: {} })).toContain(
     "is demoted to make way, and runs on as opportunistic",
   );
 });

@@ -128,3 +128,22 @@ test("pauses, resumptions and changes that came while events expired are made up
   expect(catchUp({ ...demoted, state: "paused" })).toEqual(["paused"]);
   expect(catchUp({ ...demoted, state: "stopping" })).toEqual([]);
 });
+
+test("a listing warns of a lease that is past its half, unless the server has warned of that end", () => {
+  const now = Date.now();
+  const leased = (id: string, leftMs: number) =>
+    ({ id, allocatedAt: now - 60_000, leaseEndsAt: now + leftMs }) as Container;
+  const [young, old, warned, renewed] = [
+    leased("c-1", 600_000),
+    leased("c-2", 9000),
+    leased("c-3", 9000),
+    leased("c-4", 9000),
+  ];
+  const sightings = new Sightings();
+  for (const container of [young, old, warned, renewed])
+    sightings.admit({ type: "container.allocated", cursor: 1, at: now, container });
+  for (const container of [warned, renewed])
+    sightings.admit({ type: "container.expiring", cursor: 2, at: now, container });
+  const events = sightings.catchUp([young, old, warned, leased("c-4", 20_000)], 3) as Happening[];
+  expect(idsOf(events, "container.expiring")).toEqual(["c-2", "c-4"]);
+});

@@ -51,6 +51,45 @@ async function expireEvents({ app, token }: Master): Promise<void> {
   await expect.poll(hasExpired).toBe(true);
 }
 
+/** From the first request that matches until `hear`, requests arrive and the replies that have events are lost. */
+function deafenedBy(matches: (body: string) => boolean) {
+  const hearing = Promise.withResolvers<void>();
+  let state: "before" | "deaf" | "after" = "before";
+  const transport: Transport = async (request) => {
+    if (state === "before" && matches(request.body ?? "")) state = "deaf";
+    const reply = await nodeTransport(request);
+    if (state !== "deaf" || !/\/(allocate|events)/.test(String(request.url))) return reply;
+    await reply.text();
+    await hearing.promise;
+    throw new Error("the reply was lost");
+  };
+  const hear = () => {
+    state = "after";
+    hearing.resolve();
+  };
+  return { transport, hear };
+}
+
+test.each(["are kept", "have expired"])("a master hears that its ask has expired, if events %s", async (events) => {
+  const { transport, hear } = deafenedBy((body) => body.includes('"late"'));
+  const { master, app } = await full(2, transport);
+  master.ask({ name: "late", count: 3, timeoutMs: 0 });
+  await expect.poll(async () => (await cluster.heddle.getApp(app)).asks[1]?.expired).toBe(3);
+  if (events === "have expired") await expireEvents(master);
+  hear();
+  expect(await next(master, "ask.expired")).toMatchObject({ ask: "late", waiting: 3 });
+});
+
+test("a master is warned of the end of a lease", async () => {
+  const { master, id } = await full();
+  const { leaseEndsAt } = await master.renew(id, { durationMs: 1000 });
+  expect(await next(master, "container.expiring")).toMatchObject({ container: { id, leaseEndsAt } });
+});
+
+async function next(master: Master, type: string) {
+  for await (const event of master.events()) if (event.type === type) return event;
+}
+
 describe.each(["master", "operator"])("for the %s", (role) => {
   const as = (master: Master, transport: Transport = nodeTransport) =>
     role === "master" ? master : cluster.client({ transport });
@@ -138,6 +177,33 @@ describe.each(["master", "operator"])("for the %s", (role) => {
     expect(await Promise.all(answers.slice(0, 3))).toEqual(["done", "answer-expired", "container-ended"]);
     await cluster.heddle.allocate(app, { release: [served, cancelled] });
     expect([await answers[3], (await cluster.heddle.getContainer(waiting)).version]).toEqual(["done", 1]);
+  });
+
+  test("a renewal resolves with the new lease, and leaves a waiting update in line", async () => {
+    const { master, id } = await full();
+    const updater = as(master);
+    void updater.resize(id, cpu(3000));
+    await untilPending(id);
+    const askedAt = Date.now();
+    const { leaseEndsAt, pendingUpdate } = await updater.renew(id, { durationMs: 60_000 });
+    expect(leaseEndsAt).toBeGreaterThanOrEqual(askedAt + 60_000);
+    expect(pendingUpdate?.state).toBe("waiting");
+    expect(await codeOf(updater.renew(id, "forever", { version: 0 }))).toBe("stale-version");
+  });
+
+  test("a renewal whose event has expired resolves only if its lease is the one in force", async () => {
+    const { transport, hear } = deafenedBy((body) => body.includes('"lease"'));
+    const { master, ids } = await full(4, transport);
+    const [timed = "", service = "", overtaken = ""] = ids;
+    const updater = as(master, transport);
+    const hour = { durationMs: 3_600_000 };
+    const answers = [updater.renew(timed, hour), updater.renew(service, "forever"), updater.renew(overtaken, hour)];
+    for (const id of [timed, service, overtaken])
+      await expect.poll(async () => (await cluster.heddle.getContainer(id)).version).toBe(1);
+    await cluster.heddle.renew(overtaken, { durationMs: 600_000 });
+    await expireEvents(master);
+    hear();
+    expect(await Promise.all(answers.map(codeOf))).toEqual(["done", "done", "answer-expired"]);
   });
 
   test("a denial that nobody awaits is not an unhandled rejection", async () => {

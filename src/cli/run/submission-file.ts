@@ -52,9 +52,12 @@ function spellOutLease(document: UserDocument, work: Fields, path: Path): void {
   if (typeof lease === "string" && isForever(lease)) work.lease = "forever";
   else if (typeof lease !== "object")
     work.lease = { durationMs: readAmount(document, [...path, "lease"], lease, parseLeaseLength) };
-  // The schema reports a fault anywhere in a lease as one, so `conform` cannot mend this.
+  // The schema reports a fault anywhere in a lease as one of the whole, so it could neither mend nor name this.
   const fields = fieldsOf(lease);
-  if (typeof fields.onExpiry === "string") fields.onExpiry = fields.onExpiry.trim().toLowerCase();
+  if (fields.onExpiry === undefined) return;
+  fields.onExpiry = String(fields.onExpiry).trim().toLowerCase();
+  if (fields.onExpiry !== "stop" && fields.onExpiry !== "demote")
+    throw document.fault([...path, "lease", "onExpiry"], "write stop or demote");
 }
 
 function readAmount(document: UserDocument, at: Path, written: unknown, parse: (text: string) => Parsed): number {
