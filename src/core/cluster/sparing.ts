@@ -56,11 +56,15 @@ function isNeededOn(cluster: Cluster, node: Node, members: Container[]): boolean
     return true;
   const { deadlineAt, isDraining, capacity } = node.record;
   if (deadlineAt === undefined || notices.every(({ reason }) => reason === "preempted")) return false;
-  const staying = add(subtract(node.guaranteed, node.leaving), guaranteed);
+  // Those that leave for other reasons may do so too late to count.
+  const inTime = containersOf(cluster, node).filter(
+    ({ notice }) => notice !== undefined && notice.deadlineAt <= Math.max(deadlineAt, cluster.now),
+  );
+  const staying = add(subtract(node.guaranteed, reliefBy(inTime, "guaranteed")), guaranteed);
   return (
     isDraining ||
     isShort(guaranteed, guaranteed, subtract(capacity, staying)) ||
-    overflowsIn(borrowed, subtract(NOTHING, vacatedBy(containersOf(cluster, node))))
+    overflowsIn(borrowed, subtract(NOTHING, vacatedBy(inTime)))
   );
 }
 

@@ -126,6 +126,16 @@ test("a victim is spared when other work ends first", () => {
   expect(cluster.events("young")).toEqual([`container.preempting ${young}`, `container.spared ${young}`]);
 });
 
+test("a victim of reclaim that leaves after the deadline does not count towards it", () => {
+  const cluster = given({ nodes: { a: "4cpu" }, tenants: { red: {}, blue: { min: { cpu: 2 } } } });
+  cluster.run("red", 3, "1cpu", { tenant: "red" });
+  cluster.run("blue", 2, "1cpu", { tenant: "blue" });
+  cluster.shrink("a", "2cpu", "1s");
+  cluster.wait("1s");
+  cluster.agents();
+  expect(cluster.holding("a")).toHaveLength(2);
+});
+
 test("a new capacity survives a restart and the agent's own report", () => {
   const cluster = given({ nodes: { a: "8cpu" } });
   cluster.shrink("a", "2cpu");
