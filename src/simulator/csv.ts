@@ -1,12 +1,10 @@
 /** A table in a CSV file, plain or gzipped, whose faults name the file and the line. */
-import { readFile } from "node:fs/promises";
-import { gunzipSync } from "node:zlib";
 import { CsvError, parse } from "csv-parse/sync";
+import { quoted, readLines } from "./lines.ts";
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const HEADER_WITHIN_LINES = 20;
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
 
 export class Row<Column extends string> {
   readonly line: number;
@@ -45,28 +43,13 @@ export class Row<Column extends string> {
   }
 }
 
-export function quoted(text: string): string {
-  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
-}
-
-async function readText(file: string): Promise<string> {
-  try {
-    const bytes = await readFile(file);
-    const plain = bytes.subarray(0, 2).equals(GZIP_MAGIC) ? gunzipSync(bytes) : bytes;
-    return new TextDecoder("utf-8", { fatal: true }).decode(plain);
-  } catch (error) {
-    const reason = error instanceof TypeError ? "it is not UTF-8 text; save it as UTF-8" : (error as Error).message;
-    throw new Error(`Cannot read ${file}: ${reason}`);
-  }
-}
-
 /** The header is the first line that names all of `columns`, in any order. Other columns are passed over. */
 export async function readRows<Column extends string>(
   file: string,
   columns: readonly Column[],
   onRow: (row: Row<Column>) => void,
 ): Promise<void> {
-  const lines = (await readText(file)).split(/\r\n?|\n/);
+  const lines = await readLines(file);
   const { line, delimiter, names } = findHeader(file, lines.slice(0, HEADER_WITHIN_LINES), columns);
   const repeated = columns.find((column) => names.indexOf(column) !== names.lastIndexOf(column));
   if (repeated !== undefined) throw new Error(`${file}:${line}: two columns are named ${repeated}`);

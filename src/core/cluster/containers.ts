@@ -273,6 +273,9 @@ function move(cluster: Cluster, from: Container, to: Container, event?: Happenin
   if (isRecast || !isPlain(from) || !isPlain(to))
     repost(cluster, askOf(cluster, from), nodeOf(cluster, from), from, to);
   if (from.lease !== to.lease || from.renewal !== to.renewal || from.sent !== to.sent) watchLease(cluster, to);
+  // The rest of its gang, on other nodes, may have been warned only for its sake.
+  if (from.notice !== undefined && from.state !== to.state && askOf(cluster, from).record.terms.gang)
+    cluster.reviewsAll = true;
   cluster.containers.set(to.id, to);
   if (event === undefined) cluster.changes.containers.set(to.id, to);
   else emit(cluster, appOf(cluster, to), event, to);

@@ -199,11 +199,7 @@ function* checkAsk(cluster: Cluster, ask: Ask, containers: Container[]): Violati
   if (new Set(indexes).size !== indexes.length) yield `an index of ${name} runs, or is owed a run, twice`;
   if (indexes.some((index) => index >= ask.record.nextIndex)) yield `${name} will hand out an index again`;
   const { nextIndex, succeeded, failed } = ask.record;
-  const isJudged =
-    ask.app.record.kind === "job" &&
-    !isConcluded(ask.app) &&
-    ask.record.gang?.collapse === undefined &&
-    !ask.record.expired;
+  const isJudged = ask.app.record.kind === "job" && !isConcluded(ask.app) && ask.record.gang?.collapse === undefined;
   if (isJudged && indexes.length + succeeded + failed !== nextIndex)
     yield `an index of ${name} is neither live, owed nor judged`;
   if (ask.record.terms.gang && containers.length > 0 && rerunsOf(ask).length > 0)

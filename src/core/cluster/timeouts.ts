@@ -16,7 +16,9 @@ export function expireAsks(cluster: Cluster): void {
     emit(cluster, app, { type: "ask.expired", ask: record.name, waiting: record.expired, code, message });
     // As if its master had lowered the count, so that sending the old count again asks afresh.
     record.count = Math.min(record.count, record.nextIndex);
-    for (const rerun of rerunsOf(ask)) dropRerun(cluster, ask, rerun);
+    const abandoned = rerunsOf(ask).filter(({ index }) => index < record.count);
+    for (const rerun of abandoned) dropRerun(cluster, ask, rerun);
+    record.failed += abandoned.length;
     cluster.changes.put("ask", record.id, record);
     refile(cluster, ask);
     if (record.name === MASTER_ASK) conclude(cluster, app, "failed", `its master timed out waiting: ${message}`);

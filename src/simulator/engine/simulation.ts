@@ -95,6 +95,8 @@ export class Simulation<P extends Program> {
       while (this.#owesStep || this.#reports.length > 0 || nextStepAt(cluster) <= clock.now) this.#step();
       const limitMs = Math.min(nextStepAt(cluster), untilMs);
       if (!clock.tick(limitMs) && nextStepAt(cluster) > untilMs) return;
+      // The members of a gang end together, and the scheduler is not to act on half of that.
+      while (clock.tick(clock.now));
     }
   }
 

@@ -1,6 +1,7 @@
 /** A replay of a usage trace, put for people to read. */
 import { max, mean, range, sum } from "d3-array";
 import { formatDuration, formatResources } from "../../protocol/units.ts";
+import { number, percent } from "../report/numbers.ts";
 import type { Report } from "../report/page.ts";
 import type { Plot, Point } from "../report/plot.ts";
 import type { Replay } from "./replay.ts";
@@ -94,12 +95,4 @@ function pointsOf(timeline: readonly Moment[], heightOf: (moments: Moment[]) => 
     const moments = timeline.slice(from, from + size);
     return { x: (moments.at(-1)?.atMs ?? 0) / HOUR_MS, y: heightOf(moments) };
   });
-}
-
-function number(value: number, decimals = 0): string {
-  return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
-}
-
-function percent(share: number, decimals = 0): string {
-  return `${number(share * 100, decimals)}%`;
 }

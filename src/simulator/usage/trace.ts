@@ -1,7 +1,8 @@
 /** A trace of use against request: for each series, what it asked for, and what it used in each step. */
 import type { Usage } from "../../protocol/schemas/common.ts";
 import { MAX_AMOUNT } from "../../protocol/units.ts";
-import { quoted, type Row, readRows } from "../csv.ts";
+import { type Row, readRows } from "../csv.ts";
+import { quoted } from "../lines.ts";
 
 /** Meters overshoot, but ten times the request is a column in some other unit. */
 const MAX_PERCENT = 1000;

@@ -181,6 +181,16 @@ describe("an ask's timeout", () => {
     expect(cluster.app("etl").asks[0]).toMatchObject({ live: 1, waiting: 0, expired: 1 });
   });
 
+  test("fails an index that waited in vain to run again, whatever the count becomes", () => {
+    const cluster = given({ nodes: { a: "1cpu", b: "1cpu" } });
+    cluster.run("etl", 2, "1cpu", { ask: { timeoutMs: MINUTE } });
+    cluster.removeNode("a");
+    cluster.wait("1m");
+    cluster.allocate("etl", { asks: [{ name: "main", count: 3 }] });
+    for (let left = 2; left > 0; left--) cluster.exit(cluster.live("etl")[0]);
+    expect(cluster.app("etl")).toMatchObject({ state: "failed", asks: [{ succeeded: 2, failed: 1 }] });
+  });
+
   test("of 0 is now or never", () => {
     const cluster = given({ nodes: { a: "1cpu" } });
     const now = { name: "main", count: 2, resources: size("1cpu"), launch: LAUNCH, timeoutMs: 0 };
