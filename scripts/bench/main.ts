@@ -1,10 +1,11 @@
-/** `npm run bench -- [--json] [--runs N] [--trace-pods FILE --trace-nodes FILE] [NAME…]`. `docs/performance.md` has the method and the current figures. */
+/** `npm run bench -- [--json] [--runs N] [--trace-pods FILE --trace-nodes FILE] [--swf FILE] [NAME…]`. `docs/performance.md` has the method and the current figures. */
 import { parseArgs } from "node:util";
 import { askToGrant, instantWork, shortWork } from "./control-plane.ts";
 import { type Benchmark, type Figure, percentile } from "./figures.ts";
 import { plannerQuality } from "./planner.ts";
 import { manyQueues } from "./queues.ts";
 import { realProcesses } from "./real-processes.ts";
+import { workLostToShrinks } from "./shrinks.ts";
 import { packTrace } from "./trace.ts";
 import { updateThroughput, updateToApplied } from "./updates.ts";
 
@@ -13,6 +14,7 @@ const { values, positionals } = parseArgs({
   options: {
     json: { type: "boolean" },
     runs: { type: "string", default: "3" },
+    swf: { type: "string" },
     "trace-pods": { type: "string" },
     "trace-nodes": { type: "string" },
   },
@@ -20,7 +22,7 @@ const { values, positionals } = parseArgs({
 const runs = Number(values.runs);
 if (!Number.isInteger(runs) || runs < 1) throw new Error("--runs takes a whole number");
 
-const { "trace-pods": pods, "trace-nodes": nodes } = values;
+const { "trace-pods": pods, "trace-nodes": nodes, swf } = values;
 const BENCHMARKS: Record<string, Benchmark> = {
   latency: askToGrant,
   instant: instantWork,
@@ -31,6 +33,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   queues: manyQueues,
   planner: plannerQuality,
   ...(pods !== undefined && nodes !== undefined && { trace: packTrace(pods, nodes) }),
+  ...(swf !== undefined && { shrinks: workLostToShrinks(swf) }),
 };
 
 const medians: Record<string, number> = {};

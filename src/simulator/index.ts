@@ -2,7 +2,7 @@
 export { replayLog } from "./batch/replay.ts";
 export { reportOnLog } from "./batch/report.ts";
 export { readLog } from "./batch/swf.ts";
-export { renderPage } from "./report/page.ts";
+export { type Report, renderPage } from "./report/page.ts";
 export { replayUsage } from "./usage/replay.ts";
 export { reportOn } from "./usage/report.ts";
 export { readTrace } from "./usage/trace.ts";

@@ -3,18 +3,25 @@ import { basename } from "node:path";
 import { type Command, Option } from "commander";
 import type { ConfigDocument } from "../../client/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Order } from "../../protocol/schemas/queues.ts";
 import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protocol/units.ts";
+import type { Report } from "../../simulator/index.ts";
 import { amount, choice, trimmed, wholeNumber } from "../flags.ts";
 import { type Format, fields, note, show, table } from "../terminal.ts";
 
 const BAR_WIDTH = 30;
+const USAGE_NODES = 20;
+const FOR_USAGE = "usage requests cpu memory steps stepTime backlog seed tenant queue promote onPreempt".split(" ");
 
 interface Flags extends Format {
-  usage: string;
-  requests: string;
+  swf?: string;
+  order: Order;
+  execution: "guaranteed" | "any";
+  usage?: string;
+  requests?: string;
   config?: string;
   html?: string;
-  nodes: number;
+  nodes?: number;
   cpu: number;
   memory: number;
   steps: number;
@@ -31,11 +38,24 @@ export function addSimulateCommand(program: Command): void {
   program
     .command("simulate")
     .description("replay a trace through the real scheduler, to see what a policy is worth")
-    .requiredOption("--usage <file>", "CSV with series, step, cpu_pct and mem_pct; may be gzipped")
-    .requiredOption("--requests <file>", "CSV with series, cores and memory_mib; may be gzipped")
+    .addOption(
+      new Option("--swf <file>", "a batch log in the Standard Workload Format; may be gzipped").conflicts(FOR_USAGE),
+    )
+    .addOption(
+      choice("--order <order>", "of a log's jobs", ["fifo", "fair", "short-first"]).default("fifo").conflicts("usage"),
+    )
+    .addOption(
+      choice("--execution <type>", "of a log's jobs", ["guaranteed", "any"]).default("guaranteed").conflicts("usage"),
+    )
+    .option("--usage <file>", "CSV with series, step, cpu_pct and mem_pct; may be gzipped")
+    .option("--requests <file>", "CSV with series, cores and memory_mib; may be gzipped")
     .option("--config <file>", "the configuration to try, as for `config apply`")
     .option("--html <file>", "also write a report with plots")
-    .option("--nodes <count>", "the size of the fleet", wholeNumber(1, LIMITS.nodes), 20)
+    .option(
+      "--nodes <count>",
+      `the size of the fleet (default: ${USAGE_NODES}, or a log's processors)`,
+      wholeNumber(1, LIMITS.nodes),
+    )
     .addOption(positive("--cpu <amount>", "of each node", parseCpu, "32"))
     .addOption(positive("--memory <amount>", "of each node", parseMemory, "128Gi"))
     .option("--steps <count>", "how many steps to replay", wholeNumber(1, 1_000_000), 2000)
@@ -54,17 +74,52 @@ function positive(flags: string, description: string, parse: (text: string) => P
   return new Option(flags, description).argParser(read).default(read(fallback), fallback);
 }
 
-async function simulate(flags: Flags): Promise<void> {
-  const { readTrace, renderPage, replayUsage, reportOn } = await import("../../simulator/index.ts");
-  const { nodes, cpu, memory, steps, stepTime, backlog, seed, tenant, queue, promote, onPreempt } = flags;
-  const { config, text } = await readConfig(flags.config);
+interface Result {
+  data: object;
+  report: Report;
+}
+
+async function simulateUsage(flags: Flags, config: ConfigDocument): Promise<Result> {
+  const {
+    usage,
+    requests,
+    nodes = USAGE_NODES,
+    cpu,
+    memory,
+    steps,
+    stepTime,
+    backlog,
+    seed,
+    tenant,
+    queue,
+    promote,
+    onPreempt,
+  } = flags;
+  if (usage === undefined || requests === undefined)
+    throw new Error("Give a trace: --usage with --requests, or --swf.");
+  const { readTrace, replayUsage, reportOn } = await import("../../simulator/index.ts");
   const fleet = { nodes, capacity: { cpuMillis: cpu, memoryMiB: memory, gpus: 0 } };
   const settings = { fleet, config, steps, stepMs: stepTime, backlog, seed, tenant, queue, promote, onPreempt };
-  const trace = await readTrace(flags.usage, flags.requests);
+  const trace = await readTrace(usage, requests);
   const replay = withProgressBar((onProgress) => replayUsage(trace, settings, onProgress));
-  const report = reportOn(replay, settings, basename(flags.usage));
+  return { data: { ...replay.summary, settings }, report: reportOn(replay, settings, basename(usage)) };
+}
+
+async function simulateLog(file: string, { nodes, order, execution }: Flags, config: ConfigDocument): Promise<Result> {
+  const { readLog, replayLog, reportOnLog } = await import("../../simulator/index.ts");
+  const settings = { config, nodes, order, execution };
+  const log = await readLog(file);
+  const replay = withProgressBar((onProgress) => replayLog(log, settings, onProgress));
+  return { data: { ...replay.summary, settings }, report: reportOnLog(replay, settings, basename(file)) };
+}
+
+async function simulate(flags: Flags): Promise<void> {
+  const { config, text } = await readConfig(flags.config);
+  const { data, report } = await (flags.swf === undefined
+    ? simulateUsage(flags, config)
+    : simulateLog(flags.swf, flags, config));
   const [names = [], ...rows] = report.table;
-  show(flags, { ...replay.summary, settings }, () => [
+  show(flags, data, () => [
     ...fields(report.setting),
     "",
     ...table(rows, Object.fromEntries(names.map((name, i) => [name, (row: readonly string[]) => row[i]]))),
@@ -73,6 +128,7 @@ async function simulate(flags: Flags): Promise<void> {
   ]);
   // After the summary, so that a path which cannot be written does not cost the whole replay.
   if (flags.html === undefined) return;
+  const { renderPage } = await import("../../simulator/index.ts");
   await writeFile(flags.html, renderPage(report, text)).catch((error: Error) => {
     throw new Error(`Cannot write the report: ${error.message}`);
   });
