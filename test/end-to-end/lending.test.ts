@@ -13,7 +13,7 @@ async function start(tenants = {}) {
   const { heddle } = cluster;
   await heddle.putConfig({
     tenants,
-    policy: { oversubscription: { warmup: `${WARMUP_MS}ms` }, preemptionGrace: "4s" },
+    policy: { oversubscription: { warmup: `${WARMUP_MS}ms` }, preemptionGrace: "8s" },
   });
   await cluster.addAgent("a", NODE);
   const path = (name) => join(cluster.workDir, name);
@@ -80,6 +80,8 @@ test("relocate moves a container to a second agent, and the two never run at onc
 test("a preempted container is paused, and the same process resumes when the room is free again", async () => {
   const { heddle, job } = await start({ late: { min: { cpu: 1000 } } });
   const owner = await job("owner", 1, 1000, { ask: { onPreempt: "pause" } });
+  // Work that is not yet known to have started is simply stopped.
+  await owner.reaches("a guaranteed running");
   await expect.poll(() => owner.ticks(0)).toBeGreaterThan(0);
   const late = await job("late", 1, 1000, { tenant: "late" });
   await late.reaches("a guaranteed running");
