@@ -18,6 +18,7 @@ for (const worker of master.live.values()) if (worker.state === "running") void 
 
 for await (const event of master.events()) {
   if (event.type === "container.started") void tend(event.container);
+  if (event.type === "ask.expired") await master.finish("failed", `no room for the worker: ${event.message}`);
   if (event.type !== "container.finished") continue;
   const { outcome, resources } = event.container;
   if (outcome && succeeded(outcome)) await master.finish("succeeded", `the worker grew to ${resources.memoryMiB} MiB`);

@@ -122,6 +122,9 @@ def run(api, cursor):
         else:
             api.token = reply.get("token", api.token)
             cursor = reply["cursor"]
+            for event in reply["events"]:
+                if event["type"] == "ask.expired":
+                    return "failed", f"no room for workers: {event['message']}"
             containers = [event["container"] for event in reply["events"] if "container" in event]
             news = [container for container in containers if container["ask"] == "primes"]
 

@@ -45,5 +45,8 @@ if (done.size === WORKERS) {
 /** First those that earlier attempts may have heard of, and then each new one. */
 async function* finishedContainers(): AsyncGenerator<Container> {
   yield* master.containers({ state: "finished" });
-  for await (const event of master.events()) if (event.type === "container.finished") yield event.container;
+  for await (const event of master.events()) {
+    if (event.type === "container.finished") yield event.container;
+    if (event.type === "ask.expired") await master.finish("failed", `no room for workers: ${event.message}`);
+  }
 }

@@ -59,7 +59,6 @@ export async function findContainers(
     const container = await heddle.getContainer(tidy(typed));
     const { id, outcome } = container;
     if (outcome !== undefined) throw new Error(`${id} has already finished: ${describeOutcome(outcome)}`);
-    if (container.ask === MASTER_ASK) throw new Error(`${id} runs a managed master, which cannot be changed.`);
     return [container];
   }
   const app = await findApp(heddle, typed);

@@ -179,9 +179,13 @@ export class Attempt {
       this.#awaited
         .recover(this.#connection, this.#app, this.flush(), this.#stop.signal)
         .catch((error) => this.stop(error));
+    // All that a managed master can do about its own container is to renew it.
     const events = this.#reader
       .accept(reply)
-      .filter((event) => !(isAboutContainer(event) && event.container.ask === MASTER_ASK));
+      .filter(
+        (event) =>
+          !isAboutContainer(event) || event.container.ask !== MASTER_ASK || event.type === "container.expiring",
+      );
     this.#inbox.add(events, this.#reader.cursor);
     if (events.at(-1)?.type === "app.finished") this.stop();
     this.#notify();

@@ -118,7 +118,8 @@ export class Master extends Updater {
       const event = await this.#traffic.next();
       if (event === undefined) return;
       if (event.type === "container.finished") this.#live.delete(event.container.id);
-      else if (isAboutContainer(event)) this.#live.set(event.container.id, event.container);
+      else if (isAboutContainer(event) && event.container.ask !== MASTER_ASK)
+        this.#live.set(event.container.id, event.container);
       yield event;
     }
   }

@@ -71,7 +71,7 @@ export const ROUTES = {
 
   enrolNode: { method: "POST", path: "/nodes", summary: "Enrol a machine", roles: ["admin", "join"], body: Enrolment, creates: true, reply: Issued },
   listNodes: { method: "GET", path: "/nodes", summary: "List nodes by name", roles: OBSERVERS, query: NodesQuery, reply: pageOf(Node) },
-  getNode: { method: "GET", path: "/nodes/{name}", summary: "Read a node and its usage", roles: OBSERVERS, reply: Node },
+  getNode: { method: "GET", path: "/nodes/{name}", summary: "Read a node and its usage", roles: [...OBSERVERS, "node"], reply: Node },
   removeNode: { method: "DELETE", path: "/nodes/{name}", summary: "Remove a node; its containers finish as lost", roles: ADMIN, reply: Node },
   resizeNode: { method: "PUT", path: "/nodes/{name}/capacity", summary: "Change a node's capacity", roles: ADMIN, body: CapacityRequest, reply: ShrinkPlan },
   drainNode: { method: "PUT", path: "/nodes/{name}/drain", summary: "Take all work off a node", roles: ["admin", "node"], body: DrainRequest, reply: ShrinkPlan },

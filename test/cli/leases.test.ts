@@ -123,3 +123,17 @@ test("`explain` says that room is held, and when the ask is expected to start", 
     /room is held for it[\s\S]*expected to start in 9m\d*s?, at 2/,
   );
 });
+
+test("a managed master outlives its lease by renewing it", async () => {
+  const script = `
+    import { Master } from "${new URL("../../src/client/index.ts", import.meta.url)}";
+    const master = await Master.fromEnvironment();
+    for await (const { type, container } of master.events()) {
+      if (type !== "container.expiring") continue;
+      const { forever } = await master.renew(container.id, "forever");
+      await master.finish("succeeded", "forever: " + forever + ", live: " + master.live.size);
+    }`;
+  const launch = { command: [process.execPath, "--input-type=module", "--eval", script] };
+  const { id } = await cluster.heddle.submitApp({ name: "renewer", master: { launch, lease: { durationMs: 12_000 } } });
+  expect(await cluster.heddle.wait(id)).toMatchObject({ attempt: 1, message: "forever: true, live: 0" });
+});

@@ -1,15 +1,13 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { formatDuration, parseDuration } from "../../protocol/units.ts";
+import { parseDuration } from "../../protocol/units.ts";
 import { connect, findCredentials } from "../connect.ts";
 import { amount, choice, names, pairs } from "../flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { serveUntilStopped } from "../serve.ts";
-import { counted, type Format, note, show } from "../terminal.ts";
-
-const LOOK_EVERY_MS = 200;
+import { untilDrained } from "../shrink-progress.ts";
+import { type Format, note, show } from "../terminal.ts";
 
 interface Flags extends Format, ResourceFlags {
   name?: string;
@@ -86,12 +84,10 @@ async function leave(flags: Flags & { in?: number }): Promise<void> {
     throw new Error(`No agent has joined a cluster from ${dataDir}. Give the agent's --data.`);
   const { name } = node.request;
   const heddle = connect({ url, cluster, token: node.token });
-  const plan = await heddle.drainNode(name, { deadlineMs: flags.in });
-  const bound = flags.in === undefined ? "as its work ends" : `within ${formatDuration(flags.in)}`;
-  if (plan.node.containers > 0) note(`Draining ${counted(plan.node.containers, "container")} from ${name} ${bound}.`);
-  // A node's token cannot read nodes, but it can ask what a drain of its own would come to.
-  while ((await heddle.drainNode(name, { dryRun: true })).node.containers > 0) await sleep(LOOK_EVERY_MS);
-  show(flags, plan, () => [`${name} is drained. The agent can be stopped.`]);
+  // A notice runs from when it is given, and this command has taken a while to start.
+  const deadlineMs = flags.in && Math.max(flags.in - Math.ceil(performance.now()), 0);
+  const plan = await heddle.drainNode(name, { deadlineMs });
+  show(flags, await untilDrained(heddle, plan.node), () => [`${name} is drained. The agent can be stopped.`]);
 }
 
 /** Root's own home is closed to the users that tenants' work runs as. */

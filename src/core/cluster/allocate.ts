@@ -3,7 +3,7 @@ import { containerId, containerSerial, MASTER_ASK } from "../../protocol/ids.ts"
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import type { AllocateRequest } from "../../protocol/schemas/apps.ts";
 import type { AskRequest, Launch } from "../../protocol/schemas/asks.ts";
-import type { UpdateCause } from "../../protocol/schemas/updates.ts";
+import type { UpdateCause, UpdateRequest } from "../../protocol/schemas/updates.ts";
 import { saveApp } from "./apps.ts";
 import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
 import { hearMaster } from "./attempts.ts";
@@ -73,12 +73,12 @@ function apply(cluster: Cluster, app: App, request: AllocateRequest, cause: Upda
     field: string,
     item: string,
     act: (container: Container) => Rejection | undefined,
-    ref?: string,
+    change?: UpdateRequest,
   ): void => {
-    const container = ownContainer(cluster, app, item);
+    const container = ownContainer(cluster, app, item, change);
     const rejection = container === undefined ? unknownContainer(item) : act(container);
     if (rejection !== undefined)
-      emit(cluster, app, { type: "request.rejected", field, item, ref, ...rejection }, container);
+      emit(cluster, app, { type: "request.rejected", field, item, ref: change?.ref, ...rejection }, container);
   };
   for (const [i, id] of cancelUpdate.entries())
     onContainer(`cancelUpdate[${i}]`, id, (container) => cancelUpdateOf(cluster, container));
@@ -88,7 +88,7 @@ function apply(cluster: Cluster, app: App, request: AllocateRequest, cause: Upda
       `update[${i}]`,
       change.container,
       (container) => requestUpdate(cluster, container, change, cause),
-      change.ref,
+      change,
     );
   }
   if (update.length > 0 && start.length > 0) runPass(cluster);
@@ -134,9 +134,11 @@ function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: Readonly
   return undefined;
 }
 
-function ownContainer(cluster: Cluster, app: App, id: string): Container | undefined {
+/** All that can be done to a managed master's own container is to renew its lease. */
+function ownContainer(cluster: Cluster, app: App, id: string, change?: UpdateRequest): Container | undefined {
   const container = cluster.containers.get(containerSerial(id));
-  return container?.app === app.record.id && container.ask !== MASTER_ASK ? container : undefined;
+  const isRenewal = change !== undefined && (change.resources ?? change.execution) === undefined;
+  return container?.app === app.record.id && (container.ask !== MASTER_ASK || isRenewal) ? container : undefined;
 }
 
 /** A finished container and another application's get the same answer, so that neither can be told from the other. */

@@ -15,7 +15,7 @@ export function wakeClaimant(cluster: Cluster, bid: Bid): void {
   if (woken !== "all") woken?.add(bid);
 }
 
-export function wakeQueue(cluster: Cluster, leaf: Queue): void {
+function wakeQueue(cluster: Cluster, leaf: Queue): void {
   if (wake(cluster, leaf) !== undefined) cluster.claimants.set(leaf, "all");
 }
 

@@ -19,7 +19,7 @@ export interface Standing extends Omit<Ground, "queue"> {
  * The size by which a `min` is judged for one of the ask's containers. A leaf's only master stands or falls with its
  * workers, so every dimension of the `min` bears on it: a `min` in GPUs covers the master that has none.
  */
-export function judgedSize({ app, record }: Ask, size: Resources): Resources | undefined {
+function judgedSize({ app, record }: Ask, size: Resources): Resources | undefined {
   return record.name === MASTER_ASK && equal(app.queue.masters, app.masters) ? undefined : size;
 }
 

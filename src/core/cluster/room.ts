@@ -25,7 +25,7 @@ export function roomOn(node: Node, execution: Execution): Resources {
 }
 
 /** Capacity that nobody holds. */
-export function unusedOn({ record, guaranteed, opportunistic }: Node): Resources {
+function unusedOn({ record, guaranteed, opportunistic }: Node): Resources {
   return subtract(subtract(record.capacity, guaranteed), opportunistic);
 }
 
@@ -66,7 +66,7 @@ export function withIdle({ forecast, idle }: Node, { id, resources, isPaused }: 
  * How much more the node is expected to bear: up to all of its CPU, and memory up to where its agent would evict. That
  * is more than it lends, so work that was just lent room is not displaced by the next small change.
  */
-export function slackOn(node: Node): Resources {
+function slackOn(node: Node): Resources {
   const { capacity } = node.record;
   const unused = unusedOn(node);
   const predicted = predictedUse(node);

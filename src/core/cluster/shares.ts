@@ -9,7 +9,7 @@ import { leaseOf } from "./terms.ts";
 /** Shares are ratios of integers, and two that are equal may still differ by rounding. */
 const ROUNDING = 1e-9;
 
-export function shareOf({ scale }: Cluster, used: Resources): number {
+function shareOf({ scale }: Cluster, used: Resources): number {
   return dominantShare(used, scale);
 }
 

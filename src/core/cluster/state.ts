@@ -141,7 +141,7 @@ export interface Bid {
   unbookableUntil: number;
 }
 
-export interface Reruns {
+interface Reruns {
   readonly due: Map<number, Rerun>;
   /** Backing off. */
   readonly delayed: Map<number, Rerun>;

@@ -22,7 +22,7 @@ export interface LogSettings {
   readonly execution: NonNullable<AskRequest["execution"]>;
 }
 
-export interface LogSummary {
+interface LogSummary {
   readonly jobs: number;
   readonly dropped: number;
   /** Those that their lease stopped. It counts from the grant, which may be a moment before they can start. */

@@ -94,6 +94,20 @@ describe("a renewal", () => {
     expect(cluster.events("etl")).toEqual([`update.denied ${id} exceeds-max-lease`, `update.denied ${id} node-ending`]);
   });
 
+  test("is the one change that a managed master's own container takes", () => {
+    const cluster = given({ nodes: { a: "4cpu" }, tenants: { default: { maxLease: "5m" } } });
+    cluster.submit("app", { master: { resources: size("1cpu"), launch: LAUNCH } });
+    cluster.agents();
+    cluster.events("app");
+    const [id] = cluster.live("app");
+    cluster.wait("3m");
+    cluster.update(id, "2cpu");
+    cluster.renew(id, "5m");
+    cluster.agents();
+    cluster.wait("3m");
+    expect(cluster.events("app")).toEqual([`request.rejected unknown-container ${id}`, `container.updated ${id}`]);
+  });
+
   test("leaves a growth that waits in line", () => {
     const cluster = given({ nodes: { a: "2cpu" } });
     const [id] = cluster.run("etl", 1, "1cpu", leased("10m"));
