@@ -1,6 +1,6 @@
 /** Work lost when a full node is shrunk at once: through the real core, in YARN's order, and at best. */
 import { sum } from "d3-array";
-import { applyChange } from "../../src/core/cluster/shrink.ts";
+import { applyChange } from "../../src/core/cluster/nodes/shrink.ts";
 import { present } from "../../src/core/cluster/state.ts";
 import { type Job, readLog } from "../../src/simulator/batch/swf.ts";
 import type { Program } from "../../src/simulator/engine/machine.ts";

@@ -1,6 +1,6 @@
 /** Signs and verifies tokens. Whether a signed one has been revoked is for the object that serves the call to say. */
 import { errors, jwtVerify, SignJWT } from "jose";
-import type { AttemptClaim } from "../core/cluster/attempts.ts";
+import type { AttemptClaim } from "../core/cluster/apps/attempts.ts";
 import { type Refusal, refuse } from "../protocol/problems.ts";
 import type { Token } from "../protocol/schemas/tokens.ts";
 

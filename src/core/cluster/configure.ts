@@ -2,19 +2,19 @@
 import { appId } from "../../protocol/ids.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import { Config, type ConfigDocument } from "../../protocol/schemas/config.ts";
-import { saveApp } from "./apps.ts";
-import { watchApp } from "./attempts.ts";
-import { refile } from "./bids.ts";
-import { beginSpell, wakeClaimant } from "./claimants.ts";
-import { watchUnstarted } from "./containers.ts";
-import { endStarvation } from "./grounds.ts";
-import { joinQueue } from "./ledger.ts";
-import { adoptPolicy } from "./lending.ts";
-import { refreshLines } from "./line.ts";
-import { watchNode } from "./nodes.ts";
-import { unblock } from "./pools.ts";
-import { buildQueues, leafNamed, nameInTenant, queueAt } from "./queue-tree.ts";
+import { saveApp } from "./apps/apps.ts";
+import { watchApp } from "./apps/attempts.ts";
+import { watchUnstarted } from "./apps/containers.ts";
+import { joinQueue } from "./ledger/ledger.ts";
+import { adoptPolicy } from "./ledger/lending.ts";
+import { watchNode } from "./nodes/nodes.ts";
+import { beginSpell, wakeClaimant } from "./preemption/claimants.ts";
+import { endStarvation } from "./preemption/grounds.ts";
 import type { AppRecord } from "./records.ts";
+import { refile } from "./scheduling/bids.ts";
+import { refreshLines } from "./scheduling/line.ts";
+import { unblock } from "./scheduling/pools.ts";
+import { buildQueues, leafNamed, nameInTenant, queueAt } from "./scheduling/queue-tree.ts";
 import { type Cluster, present, type Queue } from "./state.ts";
 
 /** `document` must have passed the schema. */

@@ -6,6 +6,7 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Usage } from "../../protocol/schemas/common.ts";
+import { rerunsOf } from "./apps/reruns.ts";
 import {
   type Account,
   COLUMNS,
@@ -14,17 +15,16 @@ import {
   EXECUTIONS,
   entriesOf,
   isUnderWay,
-} from "./account.ts";
-import { isMasters, limitOn } from "./admission.ts";
-import { waiting, wantedBy } from "./bids.ts";
-import { canHost } from "./filters.ts";
-import { placeGang } from "./gangs.ts";
-import { roomToCome } from "./holds.ts";
-import { descendants, leavesOf } from "./queue-tree.ts";
+} from "./ledger/account.ts";
+import { withIdle } from "./ledger/room.ts";
+import { roomToCome } from "./preemption/holds.ts";
+import { isNeeded } from "./preemption/sparing.ts";
 import type { Container } from "./records.ts";
-import { rerunsOf } from "./reruns.ts";
-import { withIdle } from "./room.ts";
-import { isNeeded } from "./sparing.ts";
+import { isMasters, limitOn } from "./scheduling/admission.ts";
+import { waiting, wantedBy } from "./scheduling/bids.ts";
+import { canHost } from "./scheduling/filters.ts";
+import { placeGang } from "./scheduling/gangs.ts";
+import { descendants, leavesOf } from "./scheduling/queue-tree.ts";
 import {
   type App,
   type Ask,

@@ -1,22 +1,22 @@
 /** Between a cluster in memory and its records. Loading decides nothing: it only rebuilds totals, indexes and timers. */
-import { trackApp } from "./apps.ts";
-import { trackAsk } from "./asks.ts";
-import { heartbeatSlackMs } from "./attempts.ts";
-import { trackBooking } from "./backfill.ts";
+import { trackApp } from "./apps/apps.ts";
+import { trackAsk } from "./apps/asks.ts";
+import { heartbeatSlackMs } from "./apps/attempts.ts";
+import { trackContainer } from "./apps/containers.ts";
+import { rerunKey, rerunsOf, trackRerun } from "./apps/reruns.ts";
 import type { Write } from "./changes.ts";
 import { leafOf, watchAll } from "./configure.ts";
-import { trackContainer } from "./containers.ts";
-import { chargeHold } from "./ledger.ts";
-import { trackForecast } from "./lending.ts";
-import { refreshLines } from "./line.ts";
-import { trackNode } from "./nodes.ts";
-import { watchNotice } from "./notices.ts";
-import { DEFAULT } from "./queue-tree.ts";
+import { chargeHold } from "./ledger/ledger.ts";
+import { trackForecast } from "./ledger/lending.ts";
+import { trackNode } from "./nodes/nodes.ts";
+import { watchAudit } from "./nodes/wanted.ts";
+import { watchNotice } from "./preemption/notices.ts";
 import type { Settings, Snapshot } from "./records.ts";
-import { rerunKey, rerunsOf, trackRerun } from "./reruns.ts";
+import { trackBooking } from "./scheduling/backfill.ts";
+import { refreshLines } from "./scheduling/line.ts";
+import { DEFAULT } from "./scheduling/queue-tree.ts";
 import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
-import { trackUpdate } from "./updates.ts";
-import { watchAudit } from "./wanted.ts";
+import { trackUpdate } from "./updates/updates.ts";
 
 export function restore({ serials, records, containers }: Snapshot, now: number): Cluster {
   const cluster = new Cluster(records.settings.get("") ?? firstSettings(), serials);

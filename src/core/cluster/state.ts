@@ -8,9 +8,8 @@ import type { Order } from "../../protocol/schemas/queues.ts";
 import { FitTree } from "../structures/fit-tree.ts";
 import { SortedMap } from "../structures/sorted-map.ts";
 import { Timers } from "../structures/timers.ts";
-import type { Account } from "./account.ts";
 import { Changes } from "./changes.ts";
-import { buildQueues } from "./queue-tree.ts";
+import type { Account } from "./ledger/account.ts";
 import type {
   AppRecord,
   AskRecord,
@@ -27,6 +26,7 @@ import type {
   Settings,
   TokenRecord,
 } from "./records.ts";
+import { buildQueues } from "./scheduling/queue-tree.ts";
 
 export type PerExecution<T> = Record<Execution, T>;
 

@@ -7,24 +7,24 @@
  *     store(takeChanges(cluster));  // and only then reply and deliver
  */
 import { MASTER_ASK } from "../../protocol/ids.ts";
-import { settleApp, stopJobOnFailure } from "./apps.ts";
-import { onMasterFinished } from "./attempts.ts";
+import { settleApp, stopJobOnFailure } from "./apps/apps.ts";
+import { onMasterFinished } from "./apps/attempts.ts";
+import { expireAsks } from "./apps/timeouts.ts";
 import { Changes } from "./changes.ts";
-import { watchSpell } from "./claimants.ts";
-import { makeWay } from "./displacement.ts";
-import { bringDownGang } from "./gangs.ts";
-import { tendLeases } from "./leases.ts";
-import { announceNotices, carryOutNotices } from "./notices.ts";
-import { needsPass, runPass } from "./pass.ts";
-import { reclaim } from "./reclaim.ts";
-import { reviewHolds, takeReviews } from "./review.ts";
-import { meetDeadline } from "./shrink.ts";
-import { noticeAbsence } from "./silence.ts";
-import { spareNeedless } from "./sparing.ts";
+import { tendLeases } from "./leases/leases.ts";
+import { meetDeadline } from "./nodes/shrink.ts";
+import { noticeAbsence } from "./nodes/silence.ts";
+import { watchAudit } from "./nodes/wanted.ts";
+import { watchSpell } from "./preemption/claimants.ts";
+import { makeWay } from "./preemption/displacement.ts";
+import { announceNotices, carryOutNotices } from "./preemption/notices.ts";
+import { reclaim } from "./preemption/reclaim.ts";
+import { reviewHolds, takeReviews } from "./preemption/review.ts";
+import { spareNeedless } from "./preemption/sparing.ts";
+import { bringDownGang } from "./scheduling/gangs.ts";
+import { needsPass, runPass } from "./scheduling/pass.ts";
 import { appOf, type Cluster, type Node } from "./state.ts";
-import { expireAsks } from "./timeouts.ts";
-import { expireUpdates } from "./updates.ts";
-import { watchAudit } from "./wanted.ts";
+import { expireUpdates } from "./updates/updates.ts";
 
 const TIMERS_PER_STEP = 1000;
 const TURNS_PER_STEP = 100;

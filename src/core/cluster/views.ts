@@ -10,12 +10,12 @@ import type { Event } from "../../protocol/schemas/events.ts";
 import type { Node as NodeView } from "../../protocol/schemas/nodes.ts";
 import type { Queue as QueueView } from "../../protocol/schemas/queues.ts";
 import type { PendingUpdate } from "../../protocol/schemas/updates.ts";
-import { waiting } from "./bids.ts";
+import { isReady, nodeStateOf, predictedUse, roomOn } from "./ledger/room.ts";
 import type { Container, EventRecord } from "./records.ts";
-import { isReady, nodeStateOf, predictedUse, roomOn } from "./room.ts";
-import { fairShare } from "./shares.ts";
+import { waiting } from "./scheduling/bids.ts";
+import { fairShare } from "./scheduling/shares.ts";
 import { type App, type Ask, type Cluster, type Node, present, type Queue } from "./state.ts";
-import { isShown, targetOf } from "./targets.ts";
+import { isShown, targetOf } from "./updates/targets.ts";
 
 export function stateOf({ state, isPaused }: Container): ContainerView["state"] {
   return state === "running" && isPaused ? "paused" : state;

@@ -2,16 +2,17 @@
  * A cluster on a virtual clock. It drives the real core as the coordinator does, over a network that loses nothing and
  * takes no time. It knows no workload: one submits jobs, sets timers on the clock and watches what becomes of them.
  */
+
+import { submit } from "../../core/cluster/apps/submit.ts";
 import { configure } from "../../core/cluster/configure.ts";
-import { deadBandOf } from "../../core/cluster/lending.ts";
-import { enrol } from "../../core/cluster/nodes.ts";
+import { deadBandOf } from "../../core/cluster/ledger/lending.ts";
+import { enrol } from "../../core/cluster/nodes/nodes.ts";
+import { onReport } from "../../core/cluster/nodes/reports.ts";
+import { takeWanted } from "../../core/cluster/nodes/wanted.ts";
 import { type EventRecord, emptySnapshot } from "../../core/cluster/records.ts";
-import { onReport } from "../../core/cluster/reports.ts";
 import { restore } from "../../core/cluster/snapshot.ts";
 import { type Cluster, type Node, present } from "../../core/cluster/state.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../core/cluster/step.ts";
-import { submit } from "../../core/cluster/submit.ts";
-import { takeWanted } from "../../core/cluster/wanted.ts";
 import { appSerial } from "../../protocol/ids.ts";
 import { isRefusal, type Refusal } from "../../protocol/problems.ts";
 import type { Resources } from "../../protocol/resources.ts";

@@ -1,5 +1,5 @@
 /** Who a token speaks for right now, and what they may see. What belongs to another tenant does not exist for them. */
-import { type AttemptClaim, checkAttempt, fenced } from "../../core/cluster/attempts.ts";
+import { type AttemptClaim, checkAttempt, fenced } from "../../core/cluster/apps/attempts.ts";
 import type { TokenRecord } from "../../core/cluster/records.ts";
 import type { App } from "../../core/cluster/state.ts";
 import { appId, appSerial } from "../../protocol/ids.ts";

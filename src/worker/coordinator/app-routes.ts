@@ -1,10 +1,10 @@
 /** Submitting, reading and ending applications, and registering their masters. */
-import { conclude } from "../../core/cluster/apps.ts";
-import { register } from "../../core/cluster/attempts.ts";
-import { explain } from "../../core/cluster/explain.ts";
-import { DEFAULT } from "../../core/cluster/queue-tree.ts";
+import { conclude } from "../../core/cluster/apps/apps.ts";
+import { register } from "../../core/cluster/apps/attempts.ts";
+import { submit } from "../../core/cluster/apps/submit.ts";
+import { explain } from "../../core/cluster/scheduling/explain.ts";
+import { DEFAULT } from "../../core/cluster/scheduling/queue-tree.ts";
 import { containersOf, isConcluded } from "../../core/cluster/state.ts";
-import { submit } from "../../core/cluster/submit.ts";
 import { appView, askViews, containerView } from "../../core/cluster/views.ts";
 import { MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";

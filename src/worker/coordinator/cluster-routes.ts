@@ -1,7 +1,7 @@
 /** The cluster's totals, its configuration and its tokens. */
 import { configure } from "../../core/cluster/configure.ts";
-import { checkTenants, findTenant } from "../../core/cluster/queue-tree.ts";
 import type { TokenRecord } from "../../core/cluster/records.ts";
+import { checkTenants, findTenant } from "../../core/cluster/scheduling/queue-tree.ts";
 import { type Cluster, present } from "../../core/cluster/state.ts";
 import { queueViews } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";

@@ -1,6 +1,6 @@
 /** The object that holds one cluster. It is thin: take input, call the core with the time, store, then send. */
 import { DurableObject } from "cloudflare:workers";
-import { launchedOn, onReport } from "../../core/cluster/reports.ts";
+import { launchedOn, onReport } from "../../core/cluster/nodes/reports.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../core/cluster/step.ts";
 import type { Delivery, Report } from "../../core/node/messages.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";

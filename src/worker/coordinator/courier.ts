@@ -1,8 +1,8 @@
 /** Carries wanted sets to node objects. One is in flight to a node at most; what changes meanwhile joins the next. */
-import { deadBandOf } from "../../core/cluster/lending.ts";
-import { onDismissed, onReceipt } from "../../core/cluster/reports.ts";
+import { deadBandOf } from "../../core/cluster/ledger/lending.ts";
+import { onDismissed, onReceipt } from "../../core/cluster/nodes/reports.ts";
+import { markUndelivered, takeWanted } from "../../core/cluster/nodes/wanted.ts";
 import type { Cluster, Node } from "../../core/cluster/state.ts";
-import { markUndelivered, takeWanted } from "../../core/cluster/wanted.ts";
 import type { Delivery, Liveness } from "../../core/node/messages.ts";
 import { appSerial } from "../../protocol/ids.ts";
 import type { Env } from "../env.ts";

@@ -1,14 +1,14 @@
 /** `allocate` and `GET …/events`: the two calls that read events, and that may wait for them. */
 
-import { headroom } from "../../core/cluster/admission.ts";
 import {
   allocateAsMaster,
   allocateAsOperator,
   changesSomething,
   standsInForMaster,
-} from "../../core/cluster/allocate.ts";
-import { saveApp } from "../../core/cluster/apps.ts";
-import { hearMaster } from "../../core/cluster/attempts.ts";
+} from "../../core/cluster/apps/allocate.ts";
+import { saveApp } from "../../core/cluster/apps/apps.ts";
+import { hearMaster } from "../../core/cluster/apps/attempts.ts";
+import { headroom } from "../../core/cluster/scheduling/admission.ts";
 import { present } from "../../core/cluster/state.ts";
 import { eventView } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";

@@ -1,7 +1,8 @@
 /** Enrolling, reading and removing nodes. */
-import { enrol, removeNode } from "../../core/cluster/nodes.ts";
-import { nodeStateOf } from "../../core/cluster/room.ts";
-import { applyChange, type NodeChange, previewChange, resizing } from "../../core/cluster/shrink.ts";
+
+import { nodeStateOf } from "../../core/cluster/ledger/room.ts";
+import { enrol, removeNode } from "../../core/cluster/nodes/nodes.ts";
+import { applyChange, type NodeChange, previewChange, resizing } from "../../core/cluster/nodes/shrink.ts";
 import type { Cluster, Node } from "../../core/cluster/state.ts";
 import { nodeView } from "../../core/cluster/views.ts";
 import { isRefusal, type Refusal } from "../../protocol/problems.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { allocateAsMaster } from "../../../src/core/cluster/allocate.ts";
-import { register } from "../../../src/core/cluster/attempts.ts";
+import { allocateAsMaster } from "../../../src/core/cluster/apps/allocate.ts";
+import { register } from "../../../src/core/cluster/apps/attempts.ts";
 import { given, LAUNCH, size } from "./given.ts";
 
 const maps = (count, fields) => ({ name: "maps", count, resources: size("1cpu"), ...fields });

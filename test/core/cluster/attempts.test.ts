@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { allocateAsMaster } from "../../../src/core/cluster/allocate.ts";
-import { conclude } from "../../../src/core/cluster/apps.ts";
-import { checkAttempt, register } from "../../../src/core/cluster/attempts.ts";
+import { allocateAsMaster } from "../../../src/core/cluster/apps/allocate.ts";
+import { conclude } from "../../../src/core/cluster/apps/apps.ts";
+import { checkAttempt, register } from "../../../src/core/cluster/apps/attempts.ts";
 import { given, LAUNCH, size } from "./given.ts";
 
 const workers = { name: "workers", count: 1, resources: size("1cpu"), launch: LAUNCH };

@@ -3,22 +3,22 @@
  * keeps only what was committed, so that `restart` shows what a crash would leave.
  */
 import { expect } from "vitest";
-import { allocateAsOperator } from "../../../src/core/cluster/allocate.ts";
-import { conclude } from "../../../src/core/cluster/apps.ts";
+import { allocateAsOperator } from "../../../src/core/cluster/apps/allocate.ts";
+import { conclude } from "../../../src/core/cluster/apps/apps.ts";
+import { submit } from "../../../src/core/cluster/apps/submit.ts";
 import { replay } from "../../../src/core/cluster/changes.ts";
 import { configure } from "../../../src/core/cluster/configure.ts";
-import { explain } from "../../../src/core/cluster/explain.ts";
 import { checkInvariants } from "../../../src/core/cluster/invariants.ts";
-import { enrol, removeNode } from "../../../src/core/cluster/nodes.ts";
+import { roomOn } from "../../../src/core/cluster/ledger/room.ts";
+import { enrol, removeNode } from "../../../src/core/cluster/nodes/nodes.ts";
+import { onReceipt, onReport } from "../../../src/core/cluster/nodes/reports.ts";
+import { applyChange, previewChange, resizing } from "../../../src/core/cluster/nodes/shrink.ts";
+import { takeWanted } from "../../../src/core/cluster/nodes/wanted.ts";
 import { emptySnapshot } from "../../../src/core/cluster/records.ts";
-import { onReceipt, onReport } from "../../../src/core/cluster/reports.ts";
-import { roomOn } from "../../../src/core/cluster/room.ts";
-import { applyChange, previewChange, resizing } from "../../../src/core/cluster/shrink.ts";
+import { explain } from "../../../src/core/cluster/scheduling/explain.ts";
 import { restore } from "../../../src/core/cluster/snapshot.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../../src/core/cluster/step.ts";
-import { submit } from "../../../src/core/cluster/submit.ts";
 import { appView, containerView, eventView, queueViews } from "../../../src/core/cluster/views.ts";
-import { takeWanted } from "../../../src/core/cluster/wanted.ts";
 import { appSerial, containerSerial } from "../../../src/protocol/ids.ts";
 import { isRefusal } from "../../../src/protocol/problems.ts";
 import { AllocateRequest, Submission } from "../../../src/protocol/schemas/apps.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { onReceipt, onReport } from "../../../src/core/cluster/reports.ts";
+import { onReceipt, onReport } from "../../../src/core/cluster/nodes/reports.ts";
 import { advance } from "../../../src/core/cluster/step.ts";
 import { given } from "./given.ts";
 

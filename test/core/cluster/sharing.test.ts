@@ -1,7 +1,7 @@
 /** Random trees of queues under random demand. Every step also passes the invariant checker. */
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { leavesOf, nameInTenant } from "../../../src/core/cluster/queue-tree.ts";
+import { leavesOf, nameInTenant } from "../../../src/core/cluster/scheduling/queue-tree.ts";
 import { Config } from "../../../src/protocol/schemas/config.ts";
 import { given, LAUNCH, leaseFor, size } from "./given.ts";
 

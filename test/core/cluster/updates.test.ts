@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { register } from "../../../src/core/cluster/attempts.ts";
+import { register } from "../../../src/core/cluster/apps/attempts.ts";
 import { given, LAUNCH, size } from "./given.ts";
 
 const OPPORTUNISTIC = { ask: { execution: "opportunistic" } };

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { deadBandOf } from "../../../src/core/cluster/lending.ts";
+import { deadBandOf } from "../../../src/core/cluster/ledger/lending.ts";
 import { Forecaster } from "../../../src/core/node/forecast.ts";
 import { pressureVictims } from "../../../src/core/node/pressure.ts";
 import { gistOf, relayForecast } from "../../../src/core/node/relay.ts";

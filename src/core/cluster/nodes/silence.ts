@@ -1,0 +1,25 @@
+/** How long silence is tolerated, of a node or of a master. It is longer when the fault is probably not theirs. */
+import type { Cluster } from "../state.ts";
+
+/** A deadline that is noticed later than this was missed by the control plane, and not by the one it waited for. */
+const LATE_MS = 2000;
+
+/**
+ * To be called before timers fire. Nobody could reach a control plane that was away, so all get time to reconnect.
+ * The grace is not given twice in a row: alarms that are always late would put off every deadline for ever.
+ */
+export function noticeAbsence(cluster: Cluster): void {
+  const { settings, timers, now, config } = cluster;
+  if (Math.max(timers.nextAt, cluster.steppedAt) >= now - LATE_MS || timers.nextAt <= settings.graceUntil) return;
+  settings.graceUntil = now + config.policy.unreachableAfter;
+  cluster.changes.put("settings", "", settings);
+}
+
+/** When to look again at something that has been silent since `since`. If that is not in the future, give it up. */
+export function toleratedUntil(cluster: Cluster, since: number, timeoutMs: number): number {
+  const { ready, unreachable } = cluster.nodeCounts;
+  const usualAt = Math.max(since + timeoutMs, cluster.settings.graceUntil);
+  if (usualAt > cluster.now || unreachable <= ready) return usualAt;
+  // Most nodes are silent, so the network is the likelier cause. Looking again soon notices when that has passed.
+  return Math.min(since + cluster.config.policy.outageGrace, cluster.now + timeoutMs);
+}

@@ -1,0 +1,193 @@
+/** Puts a cluster's containers to the eviction planner: which of them a claim may take, and what each would cost. */
+
+import { dimensionsOf } from "../../../protocol/dimensions.ts";
+import { MASTER_ASK } from "../../../protocol/ids.ts";
+import { add, NOTHING, type Resources, subtract } from "../../../protocol/resources.ts";
+import { type Action, costOf, TIERS } from "../../eviction/cost.ts";
+import { type Candidate, planEviction } from "../../eviction/planner.ts";
+import { endsBy } from "../leases/terms.ts";
+import { chargeOf, reliefOf } from "../ledger/account.ts";
+import { roomOn } from "../ledger/room.ts";
+import type { Container } from "../records.ts";
+import { limitOn } from "../scheduling/admission.ts";
+import { type Ask, appOf, askOf, type Cluster, gangOf, newBid, nodeOf, present, type Queue } from "../state.ts";
+import { covers, fallsUnderMin, mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
+
+export interface Priced extends Candidate {
+  readonly container: Container;
+  readonly action: Action;
+  readonly gang: Ask | undefined;
+}
+
+export interface Victim extends Priced {
+  readonly standing: Standing;
+  /** Each of these must be over its due for the container to be taken. */
+  readonly queues: readonly Queue[];
+}
+
+/** Each container with each action that `actionsOf` gives it. */
+export function price(
+  cluster: Cluster,
+  containers: readonly Container[],
+  actionsOf: (container: Container) => Action[],
+  at = cluster.now,
+): Priced[] {
+  const priorityOf = (container: Container): number =>
+    appOf(cluster, container).record.priority + (askOf(cluster, container).record.terms.priority ?? 0);
+  const tenantOf = (container: Container): string => appOf(cluster, container).record.tenant;
+  const highest = new Map<string, number>();
+  for (const container of containers) {
+    highest.set(tenantOf(container), Math.max(highest.get(tenantOf(container)) ?? -Infinity, priorityOf(container)));
+  }
+  const alone = (container: Container, action: Action): Priced => {
+    const { resources, startedAt, stop, ask } = container;
+    const ranMs = startedAt === undefined || stop !== undefined ? undefined : at - startedAt;
+    const priorityGap = Math.max((highest.get(tenantOf(container)) ?? 0) - priorityOf(container), 0);
+    const execution = chargeOf(container).guaranteed === undefined ? "opportunistic" : "guaranteed";
+    const tier = ask === MASTER_ASK && stop === undefined ? TIERS.master : TIERS[execution];
+    const cost = costOf({ resources, ranMs, priorityGap, action }, cluster.scale, cluster.config.policy.eviction);
+    return { container, action, frees: reliefOf(container, action, execution), cost, tier, gang: undefined };
+  };
+  const gangs = new Set<Ask>();
+  return containers.flatMap((container) =>
+    actionsOf(container).flatMap((action) => {
+      const ask = askOf(cluster, container);
+      if (!ask.record.terms.gang) return alone(container, action);
+      if (action !== "stop") return { ...alone(container, action), gang: ask };
+      // To stop one member is to stop all: one option, which costs them all and frees those that are listed.
+      if (gangs.size === gangs.add(ask).size) return [];
+      const members = gangOf(cluster, container).map((member) => alone(member, action));
+      const frees = members.reduce(
+        (sum, member) => (containers.includes(member.container) ? add(sum, member.frees) : sum),
+        NOTHING,
+      );
+      return { ...alone(container, action), frees, cost: members.reduce((sum, { cost }) => sum + cost, 0), gang: ask };
+    }),
+  );
+}
+
+/** What may be done to the container so that its node can take `incoming` more guaranteed work by the deadline. */
+export function possibleActions(
+  cluster: Cluster,
+  container: Container,
+  incoming: Resources,
+  deadlineAt: number,
+  node = nodeOf(cluster, container),
+): Action[] {
+  const { state, sent, execution, isPaused, resources } = container;
+  const { record } = askOf(cluster, container);
+  if (endsBy(container, deadlineAt)) return ["wait"];
+  if (state === "stopping" || sent !== undefined || isPaused) return ["stop"];
+  if (record.terms.onPreempt === "pause" && state === "running") return ["pause", "stop"];
+  if (record.terms.onPreempt !== "demote" || execution !== "guaranteed") return ["stop"];
+  const room = roomOn(node, "opportunistic");
+  const hasRoom = dimensionsOf(resources).every(({ of, amount }) => amount === 0 || of(incoming) <= of(room));
+  return hasRoom && possibleToDemote(cluster, container) ? ["demote"] : ["stop"];
+}
+
+/** Whether its queues may borrow that much more. */
+export function possibleToDemote(cluster: Cluster, container: Container): boolean {
+  const update = { id: 0, container: container.id, node: nodeOf(cluster, container) };
+  return (
+    limitOn(cluster, { ...newBid(askOf(cluster, container), "opportunistic", container.resources), update }) ===
+    undefined
+  );
+}
+
+/** A container is evicted in one way at most. */
+export function isNotAmong(chosen: readonly Priced[], { container, gang, action }: Priced): boolean {
+  const sharesStop = (other: Priced): boolean =>
+    gang !== undefined && other.gang === gang && (action === "stop" || other.action === "stop");
+  return chosen.every((other) => other.container !== container && !sharesStop(other));
+}
+
+/** What a claim asks of the containers that it looks at. */
+export interface Demand {
+  readonly standings: readonly Standing[];
+  /** The guaranteed work that their node is to take. */
+  readonly incoming: Resources;
+  /** Nobody is evicted for an update that will have given up before they have gone. */
+  readonly byAt: number;
+}
+
+/** Any other way to free the room is better than one that takes a queue under its `min`. */
+const UNDER_MIN_SURCHARGE = 1e6;
+
+/** The cheapest of `containers` that free `shortfall` and that may be taken, besides those `taken`. */
+export function chooseVictims(
+  cluster: Cluster,
+  demand: Demand,
+  shortfall: Resources,
+  containers: readonly Container[],
+  taken: readonly Victim[],
+): Victim[] | undefined {
+  const standings = demand.standings.filter((standing) => covers(standing, shortfall));
+  const claims = new Map<Container, Pick<Victim, "standing" | "queues">>();
+  for (const container of containers) {
+    if (appOf(cluster, container).queue.preemptionGraceMs > demand.byAt - cluster.now) continue;
+    const claim = taken.some((victim) => victim.container === container)
+      ? undefined
+      : claimOn(cluster, standings, container);
+    if (claim !== undefined) claims.set(container, claim);
+  }
+  const candidates = price(cluster, [...claims.keys()], (container) =>
+    possibleActions(
+      cluster,
+      container,
+      demand.incoming,
+      cluster.now + appOf(cluster, container).queue.preemptionGraceMs,
+    ),
+  ).map((priced): Victim => {
+    const { standing, queues } = present(claims.get(priced.container));
+    const surcharge = queues.some((queue) => fallsUnderMin(queue, staying(queue), priced.frees))
+      ? UNDER_MIN_SURCHARGE
+      : 1;
+    return {
+      ...priced,
+      cost: priced.cost * surcharge,
+      standing,
+      queues,
+      kind: priced.action === "stop" ? queues[0] : undefined,
+    };
+  });
+  return planEviction(shortfall, candidates, (chosen, next) => {
+    cluster.spell.looks += 1 + chosen.length;
+    return isNotAmong(chosen, next) && canAllYield(cluster, [...taken, ...chosen, next], next);
+  });
+}
+
+/** The standing on which the container could be taken, if it were the only one. */
+export function claimOn(
+  cluster: Cluster,
+  standings: readonly Standing[],
+  container: Container,
+): Pick<Victim, "standing" | "queues"> | undefined {
+  const { guaranteed } = chargeOf(container);
+  if (guaranteed === undefined || container.notice !== undefined) return undefined;
+  const ask = askOf(cluster, container);
+  for (const standing of standings) {
+    const queues = queuesAgainst(standing, ask.app.queue);
+    if (queues?.every((queue) => mustYield(cluster, standing, queue, staying(queue), ask, guaranteed)))
+      return { standing, queues };
+  }
+  return undefined;
+}
+
+function canAllYield(cluster: Cluster, victims: Victim[], { queues }: Victim): boolean {
+  return queues.every((queue) => {
+    if (queue.min.length === 0 && victims.every(({ standing }) => standing.basis === "min")) return true;
+    let used = staying(queue);
+    const own = victims
+      .filter((victim) => victim.queues.includes(queue))
+      .sort((a, b) => smallestFirst(a.frees, b.frees));
+    return own.every(({ standing, frees, container }) => {
+      const yields = mustYield(cluster, standing, queue, used, askOf(cluster, container), frees);
+      used = subtract(used, frees);
+      return yields;
+    });
+  });
+}
+
+function staying({ guaranteed, leaving }: Queue): Resources {
+  return add(guaranteed, leaving, -1);
+}

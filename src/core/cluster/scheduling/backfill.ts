@@ -1,0 +1,230 @@
+/**
+ * Holds and backfill. The first bid in line that does not fit books the room that it needs where it can start soonest,
+ * and bids behind it may use that room only if they will be gone in time.
+ *
+ * A booking is made only when it matters: when a bid is about to take room that one ahead of it could have used. So
+ * work that is all of one size never pays for any of this.
+ */
+
+import type { Vector } from "../../structures/fit-tree.ts";
+import type { BookingRecord } from "../records.ts";
+import { type App, type Bid, type Booking, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
+import { isMasters, limitOn } from "./admission.ts";
+import { wantedBy } from "./bids.ts";
+import { ruleAgainst } from "./filters.ts";
+import { groupsOf, placesOn, takeSlots } from "./gangs.ts";
+import { compareBids, fitsAt, KINDS } from "./line.ts";
+import { candidateNodes } from "./placement.ts";
+import { markOpened } from "./pools.ts";
+import { slotTimes, timelineOf, UNKNOWN } from "./timeline.ts";
+
+/** Each booking idles some room. Bids that cannot use one another's nodes need one each. */
+const MAX_BOOKINGS = 8;
+/** A booking chooses among this many nodes besides its own, and on a larger cluster sees others each time. */
+const NODES_CONSIDERED = 256;
+const UNBOOKABLE_MS = 10_000;
+
+interface Slot {
+  readonly node: Node;
+  readonly at: number;
+}
+
+const nodeOf = ({ node }: Slot): Node => node;
+
+/** `bid` is about to be served on these nodes. True if one ahead of it has booked first, so that it must be placed again. */
+export function bookAhead(cluster: Cluster, bid: Bid, [node]: readonly Node[]): boolean {
+  if (cluster.blockedCounts.guaranteed <= (bid.blocked === undefined ? 0 : 1)) return false;
+  const first = firstBlocked(cluster, cluster.root, present(node));
+  if (first === undefined || first === bid || cluster.bookings.has(first) || compareBids(first, bid) > 0) return false;
+  for (const other of cluster.bookings.keys()) if (outranksForGood(first, other)) dropBooking(cluster, other);
+  const booking = newBooking(first, {
+    id: ++cluster.serials.hold,
+    ask: first.ask.record.id,
+    container: first.update?.container,
+    at: Infinity,
+    places: [],
+    progressAt: cluster.now,
+  });
+  const slots = cluster.bookings.size < MAX_BOOKINGS ? chooseSlots(cluster, booking) : undefined;
+  if (slots === undefined) first.unbookableUntil = cluster.now + UNBOOKABLE_MS;
+  else moveBooking(cluster, booking, slots);
+  return true;
+}
+
+/** The first bid in line that found no room, and that could use this node if it had more. */
+function firstBlocked(cluster: Cluster, queue: Queue, node: Node): Bid | undefined {
+  const { capacity } = node.record;
+  const nodeTags = node.pools.reduce((tags, { trait }) => tags | (cluster.traitTags.get(trait) ?? 0), 0);
+  const admits = (size: Vector, tags: number): boolean =>
+    fitsAt(size, KINDS.blockedAnywhere, capacity) ||
+    ((tags & nodeTags) !== 0 && fitsAt(size, KINDS.blockedOnTags, capacity));
+  const pick = (bid: Bid): Bid | undefined =>
+    bid.unbookableUntil <= cluster.now && mayBook(cluster, bid) && ruleAgainst(cluster, node, bid) === undefined
+      ? bid
+      : undefined;
+  const descend = (item: Queue | App): Bid | undefined =>
+    "record" in item ? item.lines.guaranteed.find(admits, pick) : item.lines.guaranteed.find(admits, descend);
+  return queue.lines.guaranteed.find(admits, descend);
+}
+
+function mayBook(cluster: Cluster, bid: Bid): boolean {
+  return bid.promotion === undefined && wantedBy(bid) > 0 && !bid.holds?.size && limitOn(cluster, bid) === undefined;
+}
+
+/** Shares change with every grant, so a booking does not pass to whoever leads by share: neither might ever start. */
+function outranksForGood(bid: Bid, other: Bid): boolean {
+  const [app, otherApp] = [bid.ask.app, other.ask.app];
+  const isFixed = app.queue.order !== "fair" || app === otherApp || app.record.priority !== otherApp.record.priority;
+  return app.queue === otherApp.queue && isFixed && !isMasters(other) && compareBids(bid, other) < 0;
+}
+
+/** Drops the bookings that have lost their point, and moves the rest to wherever is soonest now. */
+export function reviseBookings(cluster: Cluster): void {
+  for (const [bid, booking] of cluster.bookings) {
+    if (mayBook(cluster, bid) && !cluster.areBookingsStale) continue;
+    const slots = mayBook(cluster, bid) ? chooseSlots(cluster, shunIfStalled(cluster, booking)) : undefined;
+    if (slots === undefined) dropBooking(cluster, bid);
+    else moveBooking(cluster, booking, slots);
+  }
+  cluster.areBookingsStale = false;
+}
+
+/** Work without a lease may never end. After `holdPatience` with none of it gone, the booking tries other nodes. */
+function shunIfStalled({ now, config }: Cluster, booking: Booking): Booking {
+  const { at, progressAt } = booking.record;
+  if (at < UNKNOWN || now - progressAt < config.policy.holdPatience) return booking;
+  booking.shunned = new Set(
+    booking.places.keys().filter((node) => booking.known.get(node)?.times.some((time) => time >= UNKNOWN) ?? true),
+  );
+  booking.record = { ...booking.record, at: Infinity };
+  return booking;
+}
+
+/** When the bid could start, going by leases, if nothing overtook it. */
+export function earliestStart(cluster: Cluster, bid: Bid): number | undefined {
+  const booked = cluster.bookings.get(bid)?.record.at;
+  const slots =
+    booked === undefined
+      ? chooseSlots(cluster, newBooking(bid, { id: 0, ask: 0, at: Infinity, places: [], progressAt: 0 }))
+      : undefined;
+  const at = booked ?? (slots === undefined ? Infinity : latest(slots));
+  return at < UNKNOWN ? Math.max(at, cluster.now) : undefined;
+}
+
+function chooseSlots(cluster: Cluster, booking: Booking): Slot[] | undefined {
+  const { bid, places } = booking;
+  const slots = slotsInView(cluster, booking).sort(
+    (a, b) => a.at - b.at || Number(places.has(b.node)) - Number(places.has(a.node)),
+  );
+  const choices = groupsOf(bid, slots, nodeOf).flatMap((group) => {
+    const soonest = takeSlots(bid, group, nodeOf);
+    if (soonest === undefined) return [];
+    const at = latest(soonest);
+    // Of those that are free by then it keeps the last to be, which leaves the early ones for other work.
+    const inTime = at < UNKNOWN ? group.filter((slot) => slot.at <= at).sort((a, b) => b.at - a.at) : soonest;
+    return [takeSlots(bid, inTime, nodeOf) ?? soonest];
+  });
+  return choices.sort((a, b) => latest(a) - latest(b))[0];
+}
+
+function slotsInView(cluster: Cluster, booking: Booking): Slot[] {
+  const { bid, places, known, shunned } = booking;
+  const members = membersOf(bid);
+  const slots: Slot[] = [];
+  const seen = new Set<Node>();
+  let usable = 0;
+  const consider = (node: Node): void => {
+    if (
+      seen.size === seen.add(node).size ||
+      (node.booking ?? booking) !== booking ||
+      ruleAgainst(cluster, node, bid) !== undefined
+    )
+      return;
+    const timeline = timelineOf(cluster, node);
+    if (known.get(node)?.timeline !== timeline)
+      known.set(node, {
+        timeline,
+        times: slotTimes(cluster, node, bid, Math.min(members, placesOn(cluster, node, bid))),
+      });
+    const { times } = present(known.get(node));
+    for (const at of times) slots.push({ node, at: at >= UNKNOWN && shunned.has(node) ? at + UNKNOWN : at });
+    if (times.length > 0) usable += 1;
+  };
+  for (const node of [...places.keys(), ...cluster.opened.guaranteed.items()]) consider(node);
+  const enough = usable + NODES_CONSIDERED;
+  for (let restarts = booking.unseen === undefined ? 1 : 0; usable < enough || slots.length < members; ) {
+    booking.unseen ??= candidateNodes(cluster, bid);
+    const { done, value: node } = booking.unseen.next();
+    if (!done) consider(node);
+    else booking.unseen = undefined;
+    if (done && restarts++ > 0) break;
+  }
+  return slots;
+}
+
+function moveBooking(cluster: Cluster, booking: Booking, slots: Slot[]): void {
+  const { record, places: before } = booking;
+  const places = new Map(Array.from(Map.groupBy(slots, nodeOf), ([node, { length }]) => [node, length]));
+  const at = latest(slots);
+  if (
+    at === record.at &&
+    places.size === before.size &&
+    places.entries().every(([node, count]) => before.get(node) === count)
+  )
+    return;
+  for (const [node, count] of before) {
+    node.booking = undefined;
+    if (at > record.at || count > (places.get(node) ?? 0) || record.at >= UNKNOWN) reopen(cluster, node);
+  }
+  for (const node of places.keys()) node.booking = booking;
+  const progressAt = at < record.at ? cluster.now : record.progressAt;
+  booking.places = places;
+  booking.record = {
+    ...record,
+    at,
+    progressAt,
+    places: Array.from(places, ([{ record: node }, count]) => [node.id, count]),
+  };
+  cluster.bookings.set(booking.bid, booking);
+  cluster.changes.put("booking", record.id, booking.record);
+}
+
+export function dropBooking(cluster: Cluster, bid: Bid): void {
+  const booking = cluster.bookings.get(bid);
+  if (booking === undefined) return;
+  for (const node of booking.places.keys()) {
+    node.booking = undefined;
+    reopen(cluster, node);
+  }
+  cluster.bookings.delete(bid);
+  cluster.changes.put("booking", booking.record.id, null);
+}
+
+/** For one that is loaded. Its bid may have ended in a step whose pass ran out before it got to the booking. */
+export function trackBooking(cluster: Cluster, record: BookingRecord, bid: Bid | undefined): void {
+  if (bid === undefined) {
+    cluster.changes.put("booking", record.id, null);
+    return;
+  }
+  const booking = newBooking(bid, record);
+  for (const [id, count] of record.places) {
+    const node = cluster.nodes.get(id);
+    if (node === undefined) continue;
+    booking.places.set(node, count);
+    node.booking = booking;
+  }
+  cluster.bookings.set(bid, booking);
+}
+
+function newBooking(bid: Bid, record: BookingRecord): Booking {
+  return { record, bid, places: new Map(), shunned: new Set(), known: new Map(), unseen: undefined };
+}
+
+function reopen(cluster: Cluster, node: Node): void {
+  if (cluster.nodes.has(node.record.id)) markOpened(cluster, node);
+  cluster.isRoundOver = true;
+}
+
+function latest(slots: Slot[]): number {
+  return slots.reduce((most, { at }) => Math.max(most, at), 0);
+}

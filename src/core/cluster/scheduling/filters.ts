@@ -1,0 +1,101 @@
+/** Whether a node can take a bid. Each filter gives its name, so `explain` comes from the real decision. */
+
+import { LIMITS } from "../../../protocol/limits.ts";
+import { add, fits } from "../../../protocol/resources.ts";
+import type { Placement } from "../../../protocol/schemas/asks.ts";
+import type { Filter } from "../../../protocol/schemas/explain.ts";
+import { leaseOf, leaseRuleAgainst } from "../leases/terms.ts";
+import { isReady, roomOn } from "../ledger/room.ts";
+import { NODE, referrersOf, tallyOf, valueOn } from "../ledger/tallies.ts";
+import type { Ask, Bid, Cluster, Node } from "../state.ts";
+import { isAtContainerLimit } from "./admission.ts";
+import { TRAITS } from "./pools.ts";
+import { roomFor } from "./timeline.ts";
+
+export function canHost(cluster: Cluster, node: Node, bid: Bid): boolean {
+  return fits(bid.need, roomFor(cluster, node, bid)) && ruleAgainst(cluster, node, bid) === undefined;
+}
+
+/** The first filter that rules the node out, if any does. */
+export function filterAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {
+  const { need, execution } = bid;
+  const room = roomOn(node, execution);
+  const rule = ruleAgainst(cluster, node, bid);
+  if (rule !== undefined || fits(need, roomFor(cluster, node, bid))) return rule;
+  if (fits(need, add(room, node.held))) return "held";
+  if (need.cpuMillis > Math.max(room.cpuMillis, 0)) return "cpu";
+  if (need.memoryMiB > Math.max(room.memoryMiB, 0)) return "memory";
+  return need.gpus > Math.max(room.gpus, 0) ? "gpus" : "extra";
+}
+
+/** The filters that more free room would not change. */
+export function ruleAgainst(
+  cluster: Cluster,
+  node: Node,
+  { ask, need, execution, update, promotion }: Bid,
+): Filter | undefined {
+  const { name, tenants, labels, capacity } = node.record;
+  const { placement } = ask.record.terms;
+  if (update !== undefined && update.node !== node) return "nodes";
+  if (!isReady(node)) return "not-ready";
+  if (update !== undefined || promotion?.candidates.has(node)) return undefined;
+  if (node.record.isDraining) return "draining";
+  if (promotion?.mayRelocate === false) return "nodes";
+  if (tenants !== "*" && !tenants.includes(ask.app.record.tenant)) return "tenant";
+  for (const key in placement?.labels) if (labels[key] !== placement.labels[key]) return "labels";
+  if (placement?.nodes?.length && !placement.nodes.includes(name)) return "nodes";
+  if (placement?.avoidNodes?.includes(name)) return "avoidNodes";
+  if (!fits(need, capacity)) return "too-small";
+  return (
+    leaseRuleAgainst(cluster, node, leaseOf(ask), placement) ??
+    (placement && relationAgainst(cluster, node, ask, placement)) ??
+    (isShunned(cluster, node, ask) ? "apartFrom" : undefined) ??
+    (isAtContainerLimit(node, execution, LIMITS.containersPerNode - node.holds.size) ? "container-limit" : undefined)
+  );
+}
+
+function relationAgainst(
+  cluster: Cluster,
+  node: Node,
+  ask: Ask,
+  { spread, same, near, apartFrom }: Placement,
+): Filter | undefined {
+  if (spread !== undefined) {
+    const { by = NODE, max = 1 } = spread;
+    const value = valueOn(node, by);
+    const { live = 0, held = 0 } = tallyOf(cluster, ask, by).get(value ?? "") ?? {};
+    if (value === undefined || live + held >= max) return "spread";
+  }
+  if (same !== undefined) {
+    const value = valueOn(node, same);
+    if (value === undefined || value !== (settledValue(cluster, ask, same) ?? value)) return "same";
+  }
+  if (near !== undefined && !countsOn(cluster, node, ask.app.asks.get(near))?.live) return "near";
+  if (apartFrom !== undefined && countsOn(cluster, node, ask.app.asks.get(apartFrom)) !== undefined) return "apartFrom";
+  return undefined;
+}
+
+/** `apartFrom` holds both ways, whichever of the two asks is placed first. */
+function isShunned(cluster: Cluster, node: Node, ask: Ask): boolean {
+  for (const referrer of referrersOf(ask)) {
+    const shuns = referrer.record.terms.placement?.apartFrom === ask.record.name;
+    if (shuns && countsOn(cluster, node, referrer) !== undefined) return true;
+  }
+  return false;
+}
+
+function countsOn(cluster: Cluster, node: Node, ask: Ask | undefined): { live: number } | undefined {
+  return ask && tallyOf(cluster, ask, NODE).get(node.record.name);
+}
+
+/** The value that the ask's first container settled. It holds for good, unless every node that had it is gone. */
+export function settledValue(cluster: Cluster, ask: Ask, by: string): string | undefined {
+  const { sameValue } = ask.record;
+  if (sameValue === undefined || tallyOf(cluster, ask, by).has(sameValue)) return sameValue;
+  const members = cluster.pools.get(traitOf(by, sameValue))?.members;
+  return members?.values().some(({ record }) => record.state !== "lost") ? sameValue : undefined;
+}
+
+export function traitOf(by: string, value: string): string {
+  return by === NODE ? TRAITS.named(value) : TRAITS.labelled(by, value);
+}
