@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 
 const PACKAGES = { "linux.uml": "user-mode-linux", "mkfs.ext4": "e2fsprogs", ip: "iproute2", ps: "procps" };
 const PATH = `${process.env.PATH}:/usr/sbin:/sbin`;
-const TIMEOUT_MS = 20 * 60_000;
+const TIMEOUT_MS = 40 * 60_000;
 const MiB = 1024 * 1024;
 const IS_BENCH = process.argv[2] === "--bench";
 
