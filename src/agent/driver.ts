@@ -26,7 +26,7 @@ export interface Allotment {
   paused?: boolean;
 }
 
-/** The node's policy, and the memory that it offers. */
+/** The node's policy, and the memory that it defends. */
 export type Lending = NonNullable<WantedSet["lending"]> & { capacityMiB: number };
 
 /** What else is known of the time between a sample and the one before. */

@@ -16,7 +16,6 @@ const STALE_MS = 10_000;
 
 export class Outlook extends EventEmitter<{ news: [] }> {
   readonly #driver: Driver;
-  readonly #capacity: Usage;
   readonly #forecaster: Forecaster;
   readonly #starvation = new Starvation();
   readonly #starved = new Set<string>();
@@ -28,7 +27,6 @@ export class Outlook extends EventEmitter<{ news: [] }> {
   constructor(driver: Driver, host: Host) {
     super();
     this.#driver = driver;
-    this.#capacity = host.capacity;
     this.#forecaster = new Forecaster(host, NO_POLICY);
     this.#observe(driver.sample);
     driver.on("sample", (sample, interval) => this.#observe(sample, interval));
@@ -51,6 +49,8 @@ export class Outlook extends EventEmitter<{ news: [] }> {
     this.#clockMs += elapsedMs;
     this.#sampledAtMs = performance.now();
     this.#forecaster.timing = this.#driver.lending ?? NO_POLICY;
+    const { host } = this.#forecaster;
+    this.#forecaster.host = { ...host, capacity: this.#driver.lending?.capacity ?? host.capacity };
     this.#forecaster.observe(this.#clockMs, sample, this.#standingOf, unseen);
     for (const id of this.#starvation.observe(elapsedMs, sample, this.#standingOf, runnable)) this.#starved.add(id);
     // Offline, nobody takes them.
@@ -63,7 +63,8 @@ export class Outlook extends EventEmitter<{ news: [] }> {
     const told = this.#told;
     if (told === undefined || forecast === undefined) return forecast !== undefined;
     const total = totalOf(forecast);
-    const hasJumped = (key: keyof Usage): boolean => total[key] - told.total[key] > JUMP * this.#capacity[key];
+    const hasJumped = (key: keyof Usage): boolean =>
+      total[key] - told.total[key] > JUMP * this.#forecaster.host.capacity[key];
     return forecast.containers.some(({ id }) => !told.warm.has(id)) || hasJumped("cpuMillis") || hasJumped("memoryMiB");
   }
 }

@@ -93,7 +93,9 @@ export class Supervisor extends EventEmitter<{ change: []; wanted: [] }> {
     this.hasStrays = plan.hasStrays;
     this.lacksLaunches = plan.lacksLaunches;
     const isSettled = [start, stop, terms, forget].every(({ length }) => length === 0);
-    const given = wanted.lending && { ...wanted.lending, capacityMiB: this.#site.memoryMiB };
+    // Who goes when a node is shrunk, and when, is for the server to say. It is no reason to kill without notice.
+    const capacityMiB = Math.max(this.#site.memoryMiB, wanted.lending?.capacity?.memoryMiB ?? 0);
+    const given = wanted.lending && { ...wanted.lending, capacityMiB };
     const lending = isDeepStrictEqual(given, this.driver.lending) ? undefined : given;
     if (isSettled && lending === undefined && generation === this.driver.generation) return;
     this.driver.apply({ generation, start, stop, terms, clockLeadMs: this.#clockLeadMs, forget, lending });

@@ -49,6 +49,8 @@ test.each([
   [["--usage", "bad.csv"], 'bad.csv:2: cpu_pct is "x"'],
   [["--usage", "none.csv"], "Cannot read none.csv"],
   [["--config", "c.yaml"], "c.yaml:3: policy.oversubscription.memory: evictAt is 0.95"],
+  [["--html", "./usage.csv"], "--html would overwrite usage.csv"],
+  [["--swf", "usage.csv"], "cannot be used with"],
   [["--step-time", "0s"], "more than zero"],
 ])("%j is refused with the cause", async (flags, message) => {
   const { code, stdout, stderr } = await simulate(flags, {

@@ -101,3 +101,20 @@ test("a follower gets all of an output that is longer than the log keeps", async
   const { code, stdout } = await cluster.cli(["run", "--", "seq", "1", "5000000"]);
   expect([code, stdout.length, stdout.slice(-8)]).toEqual([0, 38_888_896, "5000000\n"]);
 });
+
+test("a node that was resized to more memory lets borrowers use it", async () => {
+  const { cluster, heddle } = await start();
+  await cluster.addAgent("small", ["--cpu", "1", "--memory", "32Mi", "--driver", "process"]);
+  await heddle.resizeNode("small", { resources: { memoryMiB: 512 } });
+  const launch = { command: ["python3", "-c", "import time; held = b'x' * 2**26; time.sleep(1)"] };
+  const ask = { name: "main", execution: "opportunistic", requeue: false, placement: { nodes: ["small"] }, launch };
+  const { id } = await heddle.submitApp({ name: "spare", asks: [{ ...ask, resources: { memoryMiB: 256 } }] });
+  expect((await heddle.wait(id)).state).toBe("succeeded");
+});
+
+test("settings for a node that does not exist are applied with a warning", async () => {
+  const { cluster } = await start();
+  const stdin = "nodes: { A: { oversubscription: { cpu: { maxRatio: 1 } } } }";
+  const { code, stderr } = await cluster.cli(["config", "apply", "-"], { stdin });
+  expect([code, stderr.trim()]).toEqual([0, "No node is named A, so its settings do nothing yet. Did you mean a?"]);
+});

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ConfigDocument, VersionedConfig } from "../../client/index.ts";
+import type { ConfigDocument, Heddle, VersionedConfig } from "../../client/index.ts";
 import { connect } from "../connect.ts";
 import { counted, type Format, note, show } from "../terminal.ts";
 
@@ -35,8 +35,21 @@ async function apply(file: string, flags: Format & { ifMatch?: string; dryRun?: 
     .catch((error) => {
       throw document.locate(error);
     });
+  await warnOfUnknownNodes(heddle, Object.keys(applied.config.nodes ?? {}));
   if (dryRun) return showChanges(await heddle.getConfig(), applied.config, flags);
   show(flags, applied.config, () => [`Applied as version ${bare(applied.etag ?? "")}.`]);
+}
+
+/** They may be yet to join, so it is no error. */
+async function warnOfUnknownNodes(heddle: Heddle, names: string[]): Promise<void> {
+  if (names.length === 0) return;
+  const known = new Set<string>();
+  for await (const { name } of heddle.nodes()) known.add(name);
+  const byLowerCase = new Map(known.values().map((name) => [name.toLowerCase(), name]));
+  for (const name of names.filter((given) => !known.has(given))) {
+    const alike = byLowerCase.get(name.toLowerCase());
+    note(`No node is named ${name}, so its settings do nothing yet.${alike ? ` Did you mean ${alike}?` : ""}`);
+  }
 }
 
 async function showChanges({ config, etag = "" }: VersionedConfig, next: ConfigDocument, flags: Format): Promise<void> {

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { type Command, Option } from "commander";
@@ -114,6 +115,10 @@ async function simulateLog(file: string, { nodes, order, execution }: Flags, con
 }
 
 async function simulate(flags: Flags): Promise<void> {
+  const { html, swf, usage, requests } = flags;
+  const input =
+    html && [swf, usage, requests, flags.config].find((file) => file !== undefined && isSameFile(file, html));
+  if (input) throw new Error(`--html would overwrite ${input}, which is being replayed.`);
   const { config, text } = await readConfig(flags.config);
   const { data, report } = await (flags.swf === undefined
     ? simulateUsage(flags, config)
@@ -133,6 +138,11 @@ async function simulate(flags: Flags): Promise<void> {
     throw new Error(`Cannot write the report: ${error.message}`);
   });
   note(`Wrote ${flags.html}.`);
+}
+
+function isSameFile(...paths: [string, string]): boolean {
+  const [a, b] = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
+  return a !== undefined && a.ino === b?.ino && a.dev === b.dev;
 }
 
 async function readConfig(file: string | undefined): Promise<{ config: ConfigDocument; text: string }> {

@@ -70,6 +70,8 @@ export interface NodeRecord {
   epoch: number;
   /** It still runs containers that were declared lost, so its room is not offered yet. */
   hasStrays: boolean;
+  /** Its agent has had to kill borrowers. Until then, memory that nobody holds is lent only if it is measured room too. */
+  cautiousUntil?: number;
 }
 
 /** The latest attempt. A managed master's is `launched` with its container, before its program has registered. */

@@ -48,9 +48,9 @@ interface Track {
  * const forecast = forecaster.forecast();
  */
 export class Forecaster {
-  /** It may be replaced at any time. */
+  /** Either may be replaced at any time. */
   timing: Timing;
-  readonly #host: Host;
+  host: Host;
   readonly #tracks = new Map<string, Track>();
   readonly #systemCpu = new CpuPeak();
   readonly #systemMemory = new Peak();
@@ -58,7 +58,7 @@ export class Forecaster {
   #atMs: number | undefined;
 
   constructor(host: Host, timing: Timing) {
-    this.#host = host;
+    this.host = host;
     this.timing = timing;
   }
 
@@ -102,7 +102,7 @@ export class Forecaster {
   forecast(standingOf?: (id: string) => Standing | undefined): Forecast | undefined {
     const atMs = this.#atMs;
     if (atMs === undefined) return undefined;
-    const { capacity, whole, lendsMemory } = this.#host;
+    const { capacity, whole, lendsMemory } = this.host;
     const spareMiB = whole.memoryMiB - capacity.memoryMiB;
     const system = {
       cpuMillis: Math.max(0, this.#systemCpu.value - Math.max(0, whole.cpuMillis - capacity.cpuMillis)),

@@ -163,6 +163,9 @@ const WantedSet = z.strictObject({
       evictAt: z
         .number()
         .describe("The part of the node's memory in use past which the agent evicts opportunistic work"),
+      capacity: Usage.optional().describe(
+        "The node's, which an operator may have changed from what the machine offers",
+      ),
     })
     .optional()
     .describe("The node's policy. The agent keeps it, for when it is offline"),

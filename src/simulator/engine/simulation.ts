@@ -62,7 +62,8 @@ export class Simulation<P extends Program> {
 
   constructor({ fleet, config, forecasts }: Setup, observer: Observer<P>) {
     this.#observer = observer;
-    this.operate((cluster) => configure(cluster, config));
+    // A replay measures how long work waits, so none may give up.
+    this.operate((cluster) => configure(cluster, { ...config, policy: { ...config.policy, askTimeout: undefined } }));
     for (let serial = 1; serial <= fleet.nodes; serial++) this.#addNode(`node-${serial}`, fleet.capacity, forecasts);
     this.runUntil(0);
   }

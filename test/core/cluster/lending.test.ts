@@ -82,7 +82,7 @@ describe("measured room", () => {
       nodes: { a: { oversubscription: { cpu: { threshold: 0.5 }, memory: { evictAt: 0.9 } } } },
     });
     expect(cluster.live("spare")).toHaveLength(5);
-    expect(cluster.wanted("a").lending).toEqual({ warmupMs: 60_000, windowMs: 60_000, evictAt: 0.9 });
+    expect(cluster.wanted("a").lending).toMatchObject({ warmupMs: 60_000, windowMs: 60_000, evictAt: 0.9 });
   });
 
   test("may turn negative: the node then takes no more, evicts nothing, and others are still served", () => {
@@ -317,3 +317,21 @@ describe("onPreempt", () => {
     expect(cluster.events("spare")).toEqual(["container.preempting c-1", "container.finished c-1 preempted"]);
   });
 });
+
+test.each([true, false])(
+  "work that was killed for memory is not granted the same memory again (lent: %s)",
+  (lendsMemory) => {
+    const cluster = given({ nodes: { a: "4cpu 4Gi" } });
+    cluster.run("owner", 1, "1cpu 3Gi");
+    const [id] = borrow(cluster, 1, "1cpu 1Gi");
+    cluster.measure("a", 0.97, { lendsMemory });
+    cluster.report("a", { containers: [{ id, outcome: { reason: "pressure", message: "over 95% full" } }] });
+    cluster.restart();
+    cluster.wait("59m");
+    expect(cluster.live("spare")).toEqual([]);
+    cluster.measure("a", 0.5, { lendsMemory });
+    expect(cluster.where("spare")).toEqual(["a"]);
+    cluster.wait("1m");
+    expect(cluster.node("a").record.cautiousUntil).toBeUndefined();
+  },
+);

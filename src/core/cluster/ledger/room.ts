@@ -31,16 +31,21 @@ function unusedOn({ record, guaranteed, opportunistic }: Node): Resources {
 
 /** That, or else measured room: threshold × capacity − predicted use, within `maxRatio`. GPUs and extras are never lent twice. */
 function lendableOn(node: Node): Resources {
-  const { capacity } = node.record;
+  const { capacity, cautiousUntil } = node.record;
   const unused = unusedOn(node);
-  const predicted = predictedUse(node);
-  if (predicted === undefined) return unused;
-  const lendable = (key: keyof Usage, { threshold, maxRatio }: { threshold: number; maxRatio: number }): number => {
-    const measured = Math.min(threshold * capacity[key] - predicted[key], (maxRatio - 1) * capacity[key] + unused[key]);
-    return Math.max(unused[key], Math.floor(measured));
+  if (node.forecast === undefined && cautiousUntil === undefined) return unused;
+  const predicted = predictedUse(node) ?? subtract(capacity, unused);
+  const measured = (key: keyof Usage, { threshold, maxRatio }: { threshold: number; maxRatio: number }): number =>
+    Math.floor(Math.min(threshold * capacity[key] - predicted[key], (maxRatio - 1) * capacity[key] + unused[key]));
+  const measuredMiB = measured("memoryMiB", node.policy.memory);
+  // Caution must not keep off work that asks for no memory.
+  const unheldMiB =
+    cautiousUntil === undefined ? unused.memoryMiB : Math.min(unused.memoryMiB, Math.max(measuredMiB, 0));
+  return {
+    ...unused,
+    cpuMillis: Math.max(unused.cpuMillis, measured("cpuMillis", node.policy.cpu)),
+    memoryMiB: node.forecast?.record.lendsMemory ? Math.max(unheldMiB, measuredMiB) : unheldMiB,
   };
-  const memoryMiB = node.forecast?.record.lendsMemory ? lendable("memoryMiB", node.policy.memory) : unused.memoryMiB;
-  return { ...unused, cpuMillis: lendable("cpuMillis", node.policy.cpu), memoryMiB };
 }
 
 /** The machine's other processes, and each container at its recent peak or, until it is warm, at its full size. */

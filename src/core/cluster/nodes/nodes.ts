@@ -15,6 +15,8 @@ import { checkTenants } from "../scheduling/queue-tree.ts";
 import { appOf, askOf, type Cluster, containersOf, eachContainerOf, type Node } from "../state.ts";
 import { toleratedUntil } from "./silence.ts";
 
+const CAUTION_MS = 3_600_000;
+
 /** `id` must never have been used. The caller's token is for the tenants `allowed`. `key` makes a repeat give the same node. */
 export function enrol(
   cluster: Cluster,
@@ -129,6 +131,7 @@ export function changeNode(cluster: Cluster, node: Node, change: Partial<NodeRec
   leavePools(cluster, node);
   if (change.capacity !== undefined && !equal(change.capacity, record.capacity)) {
     record.resizedAfter = cluster.serials.container;
+    cluster.undelivered.add(record.id);
   }
   const isRelabelled = change.labels !== undefined && JSON.stringify(change.labels) !== JSON.stringify(record.labels);
   if (isRelabelled) forgetTallies(cluster, node);
@@ -185,6 +188,18 @@ function watchEnd(cluster: Cluster, node: Node): void {
   );
 }
 
+/** Otherwise the work that was killed would be granted the same memory at once, and killed again. */
+export function onPressure(cluster: Cluster, node: Node): void {
+  changeNode(cluster, node, { cautiousUntil: cluster.now + CAUTION_MS });
+  watchCaution(cluster, node);
+}
+
+function watchCaution(cluster: Cluster, node: Node): void {
+  const { id, cautiousUntil } = node.record;
+  if (cautiousUntil !== undefined)
+    cluster.timers.set(`caution ${id}`, cautiousUntil, () => changeNode(cluster, node, { cautiousUntil: undefined }));
+}
+
 export function loseNode(cluster: Cluster, node: Node, message: string): void {
   setNodeState(cluster, node, "lost");
   for (const hold of node.holds) dropHold(cluster, hold);
@@ -202,6 +217,7 @@ export function removeNode(cluster: Cluster, node: Node): void {
   count(cluster, node, -1);
   leavePools(cluster, node);
   cluster.timers.delete(`end ${id}`);
+  cluster.timers.delete(`caution ${id}`);
   cluster.reviews.delete(node);
   cluster.nodes.delete(id);
   cluster.nodesByName.delete(name);
@@ -223,6 +239,7 @@ export function watchNode(cluster: Cluster, node: Node): void {
   };
   node.suspect = false;
   watchEnd(cluster, node);
+  watchCaution(cluster, node);
   if (state === "unreachable") cluster.timers.set(`node ${id}`, toleratedUntil(cluster, stateSince, lostAfter), check);
   else cluster.timers.delete(`node ${id}`);
 }

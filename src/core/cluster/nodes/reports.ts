@@ -9,7 +9,7 @@ import type { Container } from "../records.ts";
 import { type Cluster, isDelivered, type Node } from "../state.ts";
 import { rescue } from "../updates/promotion.ts";
 import { onUpdateAnswer } from "../updates/updates.ts";
-import { changeNode, describeMachine, loseNode, removeNode, setNodeState, watchNode } from "./nodes.ts";
+import { changeNode, describeMachine, loseNode, onPressure, removeNode, setNodeState, watchNode } from "./nodes.ts";
 import { resendLaunches } from "./wanted.ts";
 
 export function onReport(cluster: Cluster, node: Node, report: Report): void {
@@ -24,6 +24,7 @@ export function onReport(cluster: Cluster, node: Node, report: Report): void {
       onUpdateAnswer(cluster, confirmStart(cluster, container, status), status.update),
       status.renewal,
     );
+    if (status.outcome?.reason === "pressure") onPressure(cluster, node);
     if (status.outcome !== undefined) finish(cluster, current, status.outcome, status.finishedAt ?? cluster.now);
   }
   if (report.machine !== undefined && isCurrent) describeMachine(cluster, node, report.machine);

@@ -24,13 +24,14 @@ export interface Wanted {
 /** The node's wanted set as of the last commit. It counts as sent; if it does not arrive, call `markUndelivered`. */
 export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number) => string): Wanted {
   const { warmupMs, windowMs, memory } = node.policy;
+  const { cpuMillis, memoryMiB } = node.record.capacity;
   const set: WantedSet = {
     generation: cluster.serials.generation,
     starting: [],
     running: [],
     stopping: [],
     launches: [],
-    lending: { warmupMs, windowMs, evictAt: memory.evictAt },
+    lending: { warmupMs, windowMs, evictAt: memory.evictAt, capacity: { cpuMillis, memoryMiB } },
   };
   const terms: Terms[] = [];
   for (const container of containersOf(cluster, node)) {
