@@ -78,6 +78,14 @@ test("a node's token drains that node, and can do nothing else to any", async ()
   expect([await api.stateOf("a"), await api.stateOf("b")]).toEqual(["draining", "ready"]);
 });
 
+test("a node's token can bring an admin's drain forward, but not put it off", async () => {
+  const { api, a } = await busyCluster();
+  const { deadlineAt } = await api.ok("PUT /nodes/a/drain", { deadlineMs: 600_000 });
+  for (const body of [{}, { deadlineMs: 3_600_000 }])
+    expect((await a.api.ok("PUT /nodes/a/drain", body)).node.deadlineAt).toBe(deadlineAt);
+  expect((await a.api.ok("PUT /nodes/a/drain", { deadlineMs: 60_000 })).deadlineAt).toBeLessThan(deadlineAt);
+});
+
 test("a capacity, a drain and their deadlines survive a restart of the coordinator", async () => {
   const { api, a, everything } = await busyCluster();
   const { deadlineAt } = await api.ok("PUT /nodes/a/capacity", { resources: { cpuMillis: 1000 }, deadlineMs: 600_000 });

@@ -26,6 +26,9 @@ export interface Settings {
   graceUntil: number;
   /** When the next nodes are audited, and the name after which they start. */
   audit: { at: number; after: string };
+  /** When an overdue bid was last protected, and the ask for which headroom is kept. See `aging.ts`. */
+  agedAt?: number;
+  favoured?: { app: number; ask: string; until: number };
 }
 
 /** The last number given out, of each kind. */
@@ -58,8 +61,11 @@ export interface NodeRecord {
   machineCapacity: Resources;
   resized?: Partial<Resources>;
   isDraining: boolean;
-  /** By when it must fit its capacity or, if it is draining, be empty. */
-  deadlineAt?: number;
+  /** By when it must fit its capacity, and by when it must be empty. */
+  fitBy?: number;
+  emptyBy?: number;
+  /** Its containers up to this one that have no lease have outlasted a booking. None waits for them again. */
+  lingeringUpTo?: number;
   endsAt?: number;
   /** The last container granted before the capacity changed. Only those up to it can overfill the node. */
   resizedAfter: number;
@@ -122,6 +128,10 @@ export interface AskRecord {
   sameValue?: string;
   /** Its rounds of claiming room and losing it again; see `feuds.ts`. Work that ends by itself starts the count afresh. */
   feud?: { readonly losses: number; readonly claimedAt?: number; readonly lostAt?: number };
+  /** Of its last grant or else its making, unless it is to rest from being protected. */
+  servedAt: number;
+  /** How often since then room was kept for it in vain. */
+  stalls?: number;
   /** Under a timeout: since when it has waited without a grant. */
   waitingSince?: number;
   expired?: number;

@@ -8,10 +8,12 @@ import type { Write } from "./changes.ts";
 import { leafOf, watchAll } from "./configure.ts";
 import { chargeHold } from "./ledger/ledger.ts";
 import { trackForecast } from "./ledger/lending.ts";
+import { deadlineOf } from "./ledger/room.ts";
 import { trackNode } from "./nodes/nodes.ts";
 import { watchAudit } from "./nodes/wanted.ts";
 import { watchNotice } from "./preemption/notices.ts";
 import type { Settings, Snapshot } from "./records.ts";
+import { watchFavoured } from "./scheduling/aging.ts";
 import { trackBooking } from "./scheduling/backfill.ts";
 import { refreshLines } from "./scheduling/line.ts";
 import { DEFAULT } from "./scheduling/queue-tree.ts";
@@ -55,13 +57,14 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
       record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container),
     );
   }
-  for (const node of cluster.nodes.values()) if (node.record.deadlineAt !== undefined) cluster.reviews.add(node);
+  for (const node of cluster.nodes.values()) if (deadlineOf(node) !== undefined) cluster.reviews.add(node);
   for (const { queue, since } of records.starvation.values()) cluster.starvedSince.set(queue, since);
   cluster.reviewsAll = true;
   watchAll(cluster);
   // Fair shares are judged from the lines, and a review may come before the first pass.
   refreshLines(cluster);
   watchAudit(cluster);
+  watchFavoured(cluster);
   return cluster;
 }
 

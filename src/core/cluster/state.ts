@@ -65,8 +65,6 @@ export interface Booking {
   readonly bid: Bid;
   /** How many of the bid's containers each node is kept for. */
   places: Map<Node, number>;
-  /** Where it made no progress. It goes elsewhere if it can. */
-  shunned: ReadonlySet<Node>;
   /** The nodes that it has looked at, with when each could take how many, for as long as that node has not changed. */
   readonly known: Map<Node, { readonly timeline: Timeline; readonly times: number[] }>;
   unseen: Iterator<Node> | undefined;
@@ -221,6 +219,8 @@ export class Cluster {
   readonly bookings = new Map<Bid, Booking>();
   /** Something has changed that could move a booking. */
   areBookingsStale = false;
+  /** No overdue bid is looked for before then. */
+  agingLookAt = 0;
   /** Containers that have a notice of eviction. */
   readonly noticed = new Set<number>();
   /** Grants that wait for their master's `start`, oldest first. */

@@ -10,7 +10,7 @@ import type { Event } from "../../protocol/schemas/events.ts";
 import type { Node as NodeView } from "../../protocol/schemas/nodes.ts";
 import type { Queue as QueueView } from "../../protocol/schemas/queues.ts";
 import type { PendingUpdate } from "../../protocol/schemas/updates.ts";
-import { isReady, nodeStateOf, predictedUse, roomOn } from "./ledger/room.ts";
+import { deadlineOf, isReady, nodeStateOf, predictedUse, roomOn } from "./ledger/room.ts";
 import type { Container, EventRecord } from "./records.ts";
 import { waiting } from "./scheduling/bids.ts";
 import { fairShare } from "./scheduling/shares.ts";
@@ -104,14 +104,14 @@ export function appView(app: App): AppView {
 
 export function nodeView(node: Node): NodeView {
   const { record, guaranteed, opportunistic, containers } = node;
-  const { id, name, address, labels, tenants, transient, enrolledAt, endsAt, deadlineAt, capacity } = record;
+  const { id, name, address, labels, tenants, transient, enrolledAt, endsAt, capacity } = record;
   return {
     id,
     name,
     address,
     state: nodeStateOf(node),
     endsAt,
-    deadlineAt,
+    deadlineAt: deadlineOf(node),
     labels,
     tenants,
     transient,

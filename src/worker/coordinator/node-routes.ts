@@ -51,8 +51,12 @@ export const nodeRoutes: Operations<
     return shrink(cluster, target, body, (node) => resizing(node, body.resources));
   },
 
-  drainNode({ store: { cluster } }, { target, body }): Decision {
-    return shrink(cluster, target, body, () => ({ isDraining: true }));
+  drainNode({ store: { cluster }, caller }, { target, body }): Decision {
+    // A machine may bring its drain forward, but not put off one that an admin has ordered.
+    const orderedAt = caller.token === undefined ? cluster.nodesByName.get(target)?.record.emptyBy : undefined;
+    const deadlineMs =
+      orderedAt === undefined ? body.deadlineMs : Math.min(orderedAt - cluster.now, body.deadlineMs ?? Infinity);
+    return shrink(cluster, target, { ...body, deadlineMs }, () => ({ isDraining: true }));
   },
 
   undrainNode({ store: { cluster } }, { target }): Decision {

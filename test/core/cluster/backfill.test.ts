@@ -135,3 +135,86 @@ test("short-first lets small work pass large work, but not for ever", () => {
   cluster.exit(cluster.live("short")[0]);
   expect([cluster.live("long").length, cluster.live("latecomer").length]).toEqual([1, 0]);
 });
+
+/** Jobs of one CPU and four minutes arrive once a minute. Gives how many minutes `large` waits, if under an hour. */
+function waitAmongNewcomers(cluster, submitLarge) {
+  const startedAt = new Map();
+  for (let minute = -5; minute < 60; minute++) {
+    cluster.run(`small${minute}`, 1, "1cpu", leased("5m"));
+    if (minute === 0) submitLarge();
+    for (const id of cluster.holding("a").filter((held) => cluster.nameOf(held).startsWith("small"))) {
+      if (!startedAt.has(id)) startedAt.set(id, minute);
+      else if (minute - startedAt.get(id) >= 3) cluster.exit(id);
+    }
+    if (cluster.live("large").length > 0) return minute;
+    cluster.wait("1m");
+    cluster.restart();
+    cluster.agents();
+  }
+  return Infinity;
+}
+
+test("a large ask starts although every newcomer has a lower share", () => {
+  const cluster = given({ nodes: { a: "4cpu" }, tenants: { default: {}, busy: {} } });
+  cluster.addNode("b", "4cpu");
+  cluster.run("web", 1, "4cpu", { tenant: "busy", ask: { lease: "forever", placement: { nodes: ["b"] } } });
+  expect(waitAmongNewcomers(cluster, () => cluster.run("large", 1, "4cpu", { tenant: "busy" }))).toBeLessThanOrEqual(
+    15,
+  );
+});
+
+test.each(["fair", "fifo", "short-first"])("a large ask starts under its queue's max, in %s order", (order) => {
+  const cluster = given({ nodes: { a: "16cpu" }, tenants: { default: { max: { cpu: 4 }, order } } });
+  expect(waitAmongNewcomers(cluster, () => cluster.run("large", 1, "4cpu", leased("5m")))).toBeLessThanOrEqual(35);
+});
+
+test("headroom is not kept for good behind work that never ends", () => {
+  const cluster = given({ nodes: { a: "16cpu" }, tenants: { default: { max: { cpu: 4 } } } });
+  cluster.run("endless", 1, "1cpu");
+  cluster.run("large", 1, "4cpu");
+  cluster.wait("10m");
+  expect(cluster.run("small", 1, "1cpu")).toEqual([]);
+  cluster.restart();
+  cluster.wait("10m");
+  expect(cluster.live("small")).toHaveLength(1);
+});
+
+test("a hold that has nowhere to move lets go of work that never ends, until that has ended", () => {
+  const cluster = given({ nodes: { a: "8cpu", b: "8cpu" }, tenants: { default: {}, other: {} } });
+  const [endless] = cluster.run("endless", 1, "1cpu");
+  cluster.run("mpi", 2, "8cpu", { ask: { gang: true } });
+  expect(cluster.run("small", 1, "1cpu")).toEqual([]);
+  cluster.wait("10m");
+  cluster.exit(cluster.live("small")[0]);
+  cluster.restart("1h");
+  const [guest] = cluster.run("guest", 1, "1cpu", { tenant: "other" });
+  for (const id of [guest, endless]) cluster.exit(id);
+  expect(cluster.live("mpi")).toHaveLength(2);
+});
+
+test("a hold outwaits long work without a lease in the end", () => {
+  const cluster = given({ nodes: { a: "2cpu" } });
+  cluster.run("stream", 1000, "1cpu");
+  cluster.run("large", 1, "2cpu");
+  for (let halfHours = 0; halfHours < 12 && cluster.live("large").length === 0; halfHours++) {
+    cluster.wait("30m");
+    cluster.exit(cluster.live("stream")[0]);
+  }
+  expect(cluster.live("large")).toHaveLength(1);
+});
+
+test("room is not held from work of a higher priority", () => {
+  const { cluster } = withWideWaiting();
+  expect(cluster.run("ordinary", 1, "1cpu")).toEqual([]);
+  expect(cluster.run("urgent", 1, "1cpu", { priority: 10 })).toHaveLength(1);
+});
+
+test("no hold is made on a node that will not outlast the lease", () => {
+  const cluster = given({ nodes: { stable: "4cpu" } });
+  cluster.addNode("spot", { capacity: "4cpu", endsAt: cluster.now + 90 * MINUTE });
+  cluster.run("sooner", 1, "2cpu", leased("50m", { placement: { nodes: ["spot"] } }));
+  cluster.run("later", 1, "2cpu", leased("55m", { placement: { nodes: ["stable"] } }));
+  cluster.run("wide", 1, "4cpu", leased("1h"));
+  expect(cluster.run("long", 1, "2cpu", leased("10h"))).toEqual([]);
+  expect(cluster.explain("wide").asks[0].expectedAt).toBe(cluster.now + 55 * MINUTE);
+});

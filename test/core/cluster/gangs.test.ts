@@ -94,3 +94,14 @@ test("to evict one member is to warn all, and to spare one is to spare all", () 
   cluster.shrink("a", "1cpu");
   expect(cluster.events("mpi").sort()).toEqual(members.map((id) => `container.spared ${id}`));
 });
+
+test("a plan counts the whole gang, and draining more of its nodes warns nobody again", () => {
+  const cluster = given({ nodes: { a: "1cpu", b: "1cpu", c: "1cpu" } });
+  cluster.run("mpi", 3, "1cpu", gang());
+  cluster.wait("40s");
+  expect(cluster.shrink("a", "drain", "1m").lostCpuSeconds).toBe(300);
+  cluster.events("mpi");
+  cluster.wait("1s");
+  cluster.shrink("b", "drain", "1m");
+  expect(cluster.events("mpi")).toEqual(["node.changed b draining"]);
+});

@@ -156,6 +156,13 @@ describe("where leases go", () => {
     expect(cluster.live("web")).toHaveLength(2);
   });
 
+  test("renewals that the agent has yet to confirm count towards that", () => {
+    const cluster = given({ nodes: { a: "8cpu" }, policy: { foreverPerNode: 1 } });
+    const ids = cluster.run("web", 2, "1cpu", leased("1h"));
+    for (const id of ids) cluster.renew(id, "forever");
+    expect(cluster.events("web")).toEqual([`update.denied ${ids[1]} too-many-services`]);
+  });
+
   test("a node with an end drains itself in time", () => {
     const cluster = given();
     cluster.addNode("ending", { capacity: "1cpu", endsAt: cluster.now + 10 * MINUTE });

@@ -175,7 +175,7 @@ const action = fc.record({
   pick: fc.nat(),
   demand,
   config,
-  time: fc.constantFrom("1s", "5s", "30s"),
+  time: fc.constantFrom("1s", "5s", "30s", "30s", "11m"),
   timing: fc.record(
     {
       lease: fc.constantFrom(leaseFor("4s"), leaseFor("40s"), leaseFor("10s", "demote")),
@@ -194,10 +194,11 @@ function expectDeadlinesMet(cluster) {
       .map((id) => state.containers.get(id))
       .filter(({ stop, sent, renewal }) => (stop ?? sent ?? renewal) === undefined);
     expect(staying.filter(({ lease }) => lease?.endsAt <= now)).toEqual([]);
-    if (!(record.deadlineAt <= now)) continue;
+    if (record.emptyBy <= now) expect(staying).toEqual([]);
+    if (!(record.fitBy <= now)) continue;
     const guaranteed = staying.filter(({ execution, isPaused }) => execution === "guaranteed" && !isPaused);
     const cpuMillis = guaranteed.reduce((sum, { resources }) => sum + resources.cpuMillis, 0);
-    expect(cpuMillis).toBeLessThanOrEqual(record.isDraining ? 0 : record.capacity.cpuMillis);
+    expect(cpuMillis).toBeLessThanOrEqual(record.capacity.cpuMillis);
   }
 }
 

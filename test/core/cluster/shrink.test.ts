@@ -180,3 +180,24 @@ describe("a drain", () => {
     expect(cluster.container(id)).toMatchObject({ state: "running", deadlineAt: undefined });
   });
 });
+
+test.each([
+  [["drain"], ["2cpu", "1m"]],
+  [["2cpu", "1m"], ["drain"]],
+  [["2cpu", "1m"], ["undrain"]],
+  [
+    ["2cpu", "1m"],
+    ["drain", "1h"],
+  ],
+  [
+    ["drain", "1h"],
+    ["2cpu", "1m"],
+  ],
+])("a resize and a drain keep their own deadlines: %j, then %j", (...changes) => {
+  const cluster = given({ nodes: { a: "4cpu" } });
+  cluster.run("etl", 4, "1cpu");
+  for (const change of changes) cluster.shrink("a", ...change);
+  cluster.wait("1m");
+  cluster.agents();
+  expect(cluster.holding("a")).toHaveLength(2);
+});

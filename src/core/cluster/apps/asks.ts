@@ -14,6 +14,8 @@ import { releaseLaunch, retainLaunch, storeLaunch } from "./launches.ts";
 import { dropRerun, rerunsOf, trackRerun } from "./reruns.ts";
 
 const COMMAND_PREVIEW_CHARS = 200;
+/** Those that decide which room an ask may take. */
+const PLACING_TERMS = ["placement", "execution", "lease", "gang", "priority"] as const;
 
 interface Flaw {
   readonly code: "exceeds-max" | "exceeds-max-lease" | "invalid-gang" | "unknown-ask";
@@ -88,9 +90,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   const isResized = !equal(size, record.resources);
   if (isResized) record.resources = size;
   const next = { ...record.terms, ...terms };
-  const isMoved =
-    JSON.stringify([next.placement, next.execution, next.lease, next.gang]) !==
-    JSON.stringify([record.terms.placement, record.terms.execution, record.terms.lease, record.terms.gang]);
+  const isMoved = PLACING_TERMS.some((term) => JSON.stringify(next[term]) !== JSON.stringify(record.terms[term]));
   if (isMoved) forgetPlacement(cluster, ask, next.placement);
   record.terms = next;
   setReferences(app, ask, true);
@@ -148,6 +148,7 @@ function newRecord(cluster: Cluster, app: App, name: string): AskRecord {
     count: 1,
     resources: DEFAULT_SIZE,
     terms: {},
+    servedAt: cluster.now,
     nextIndex: 0,
     succeeded: 0,
     failed: 0,

@@ -7,6 +7,7 @@ import type { CancellationCode } from "../../../protocol/schemas/updates.ts";
 import { formatDuration } from "../../../protocol/units.ts";
 import { emit } from "../events.ts";
 import { leaseOf, termOf, watchLease } from "../leases/terms.ts";
+import { isUnderWay } from "../ledger/account.ts";
 import { charge, refund, repost } from "../ledger/ledger.ts";
 import { displaces } from "../ledger/room.ts";
 import { valueOn } from "../ledger/tallies.ts";
@@ -269,12 +270,21 @@ function move(cluster: Cluster, from: Container, to: Container, event?: Happenin
     releaseLaunch(cluster, from.launch);
     nodeOf(cluster, from).unsent.delete(from.id);
   }
-  const isRecast = from.resources !== to.resources || from.execution !== to.execution || from.lease !== to.lease;
+  const isRecast =
+    from.resources !== to.resources ||
+    from.execution !== to.execution ||
+    from.lease !== to.lease ||
+    from.renewal !== to.renewal;
   if (isRecast || !isPlain(from) || !isPlain(to))
     repost(cluster, askOf(cluster, from), nodeOf(cluster, from), from, to);
   if (from.lease !== to.lease || from.renewal !== to.renewal || from.sent !== to.sent) watchLease(cluster, to);
   // The rest of its gang, on other nodes, may have been warned only for its sake.
-  if (from.notice !== undefined && from.state !== to.state && askOf(cluster, from).record.terms.gang)
+  if (
+    from.notice !== undefined &&
+    !isUnderWay(from) &&
+    from.state !== to.state &&
+    askOf(cluster, from).record.terms.gang
+  )
     cluster.reviewsAll = true;
   cluster.containers.set(to.id, to);
   if (event === undefined) cluster.changes.containers.set(to.id, to);

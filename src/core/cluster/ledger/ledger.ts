@@ -6,7 +6,7 @@ import { markOpened } from "../scheduling/pools.ts";
 import type { App, Ask, Cluster, Hold, Node, Queue } from "../state.ts";
 import { listForPromotion } from "../updates/promotable.ts";
 import { type Account, COLUMNS, countsAsOpportunistic, entriesOf } from "./account.ts";
-import { withIdle } from "./room.ts";
+import { deadlineOf, withIdle } from "./room.ts";
 import { recount } from "./tallies.ts";
 
 export function charge(cluster: Cluster, ask: Ask, node: Node, container: Container): void {
@@ -38,6 +38,7 @@ export function repost(cluster: Cluster, ask: Ask, node: Node, from: Container, 
     from.resources === to.resources &&
     from.execution === to.execution &&
     from.sent === to.sent &&
+    from.renewal === to.renewal &&
     from.lease === to.lease;
   if (!isSameCharge) onFreed(cluster, ask, node);
 }
@@ -74,7 +75,8 @@ function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Contai
     node.opportunisticCount += sign;
     cluster.opportunisticCount += sign;
   }
-  if (container.lease === "forever") node.foreverCount += sign;
+  if (container.lease === "forever" || container.renewal?.term === "forever" || container.sent?.term === "forever")
+    node.foreverCount += sign;
   if (node.forecast !== undefined) node.idle = withIdle(node, container, sign);
   if (container.promote !== undefined) listForPromotion(cluster, ask, node, container, sign);
   if (container.notice !== undefined) cluster.noticed[sign > 0 ? "add" : "delete"](container.id);
@@ -112,7 +114,7 @@ function onFreed(cluster: Cluster, { app }: Ask, node: Node): void {
   markOpened(cluster, node);
   if (node.holds.size > 0 || node.leaving !== NOTHING || node.withheld !== NOTHING || node.displaced !== NOTHING)
     cluster.reviews.add(node);
-  if (node.record.deadlineAt !== undefined) cluster.reviews.add(node);
+  if (deadlineOf(node) !== undefined) cluster.reviews.add(node);
   if (cluster.holds.size === 0) return;
   if (app.queue.lineage.some(({ max, held }) => max.guaranteed.length > 0 && held !== NOTHING))
     cluster.reviewsAll = true;

@@ -11,6 +11,11 @@ export function isReady({ record }: Node): boolean {
   return record.state === "ready" && !record.hasStrays;
 }
 
+/** Of a shrink or a drain, whichever comes first. */
+export function deadlineOf({ record: { fitBy, emptyBy } }: Node): number | undefined {
+  return fitBy === undefined ? emptyBy : Math.min(fitBy, emptyBy ?? Infinity);
+}
+
 export function nodeStateOf({ record: { state, isDraining }, containers }: Node): NodeState {
   if (state === "lost" || !isDraining) return state;
   // A machine that was drained to be switched off is drained, not unreachable.

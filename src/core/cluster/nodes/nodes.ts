@@ -81,9 +81,9 @@ function covers(allowed: Tenants, tenants: Tenants): boolean {
 
 /** A node that drained itself for its end takes work again if its machine comes back with another. */
 export function describeMachine(cluster: Cluster, node: Node, machine: Machine): void {
-  const { name, resized, isDraining, deadlineAt, endsAt } = node.record;
+  const { name, resized, emptyBy, endsAt } = node.record;
   changeNode(cluster, node, machineFields(name, machine, resized));
-  if (isDraining && endsAt !== undefined && deadlineAt === endsAt && (machine.endsAt ?? Infinity) > endsAt)
+  if (endsAt !== undefined && emptyBy === endsAt && (machine.endsAt ?? Infinity) > endsAt)
     setDraining(cluster, node, false, undefined);
 }
 
@@ -165,9 +165,9 @@ export function setNodeState(cluster: Cluster, node: Node, state: Reachability):
   announceState(cluster, node);
 }
 
-export function setDraining(cluster: Cluster, node: Node, isDraining: boolean, deadlineAt: number | undefined): void {
+export function setDraining(cluster: Cluster, node: Node, isDraining: boolean, emptyBy: number | undefined): void {
   const isNews = isDraining !== node.record.isDraining;
-  changeNode(cluster, node, { isDraining, deadlineAt });
+  changeNode(cluster, node, { isDraining, emptyBy });
   if (isNews) announceState(cluster, node);
 }
 
@@ -179,12 +179,12 @@ function announceState(cluster: Cluster, node: Node): void {
 
 /** A node with an end drains itself in time for its work to get the usual notice, though not before half of its life is over. */
 function watchEnd(cluster: Cluster, node: Node): void {
-  const { id, endsAt, enrolledAt, isDraining, deadlineAt = Infinity } = node.record;
+  const { id, endsAt, enrolledAt, emptyBy = Infinity } = node.record;
   cluster.timers.delete(`end ${id}`);
-  if (endsAt === undefined || (isDraining && deadlineAt <= endsAt)) return;
+  if (endsAt === undefined || emptyBy <= endsAt) return;
   const drainAt = endsAt - Math.min(cluster.config.policy.preemptionGrace, (endsAt - enrolledAt) / 2);
   cluster.timers.set(`end ${id}`, Math.max(Math.floor(drainAt), cluster.now), () =>
-    setDraining(cluster, node, true, Math.min(endsAt, deadlineAt)),
+    setDraining(cluster, node, true, endsAt),
   );
 }
 

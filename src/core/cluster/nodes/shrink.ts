@@ -20,13 +20,15 @@ import { chooseBorrowers } from "../preemption/displacement.ts";
 import { giveNotice, spare } from "../preemption/notices.ts";
 import { isNotAmong, type Priced, possibleActions, price } from "../preemption/victims.ts";
 import type { Container, NodeRecord } from "../records.ts";
-import { type Cluster, containersOf, eachContainerOf, type Node } from "../state.ts";
+import { type Cluster, containersOf, eachContainerOf, gangOf, type Node, present } from "../state.ts";
 import { nodeView } from "../views.ts";
 import { changeNode, setDraining } from "./nodes.ts";
 
 export type NodeChange = Pick<NodeRecord, "capacity" | "resized"> | Pick<NodeRecord, "isDraining">;
 
 type Step = Pick<Priced, "container" | "action">;
+type ShrinkReason = "node-shrunk" | "drained";
+type Test = (container: Container) => boolean;
 
 export function resizing({ record }: Node, given: Partial<Resources>): NodeChange | Refusal {
   const resized = { ...record.resized, ...given, extra: { ...record.resized?.extra, ...given.extra } };
@@ -36,7 +38,7 @@ export function resizing({ record }: Node, given: Partial<Resources>): NodeChang
   return refuse("invalid-request", `resources.gpus: GPUs are devices, and the machine has ${gpus}`, "resources.gpus");
 }
 
-/** The change applies at once. Its deadline, or that it has none, replaces that of any earlier one. */
+/** The change applies at once. Its deadline, or that it has none, replaces that of an earlier change of its kind. */
 export function applyChange(
   cluster: Cluster,
   node: Node,
@@ -44,13 +46,11 @@ export function applyChange(
   deadlineAt: number | undefined,
 ): ShrinkPlan {
   const plan = previewChange(cluster, node, change, deadlineAt);
-  const after = recordAfter(node, change, deadlineAt);
-  if (after.deadlineAt !== node.record.deadlineAt || after.isDraining !== node.record.isDraining) {
-    for (const container of eachContainerOf(cluster, node))
-      if (isForShrink(container) && !isUnderWay(container)) spare(cluster, container);
-  }
-  changeNode(cluster, node, { capacity: after.capacity, resized: after.resized });
-  setDraining(cluster, node, after.isDraining, after.deadlineAt);
+  const { capacity, resized, fitBy, isDraining, emptyBy } = recordAfter(node, change, deadlineAt);
+  const isCalledOff = calledOffBy(node, change, deadlineAt);
+  for (const container of eachContainerOf(cluster, node)) if (isCalledOff(container)) spare(cluster, container);
+  changeNode(cluster, node, { capacity, resized, fitBy });
+  setDraining(cluster, node, isDraining, emptyBy);
   return { ...plan, dryRun: false };
 }
 
@@ -61,38 +61,49 @@ export function previewChange(
   deadlineAt: number | undefined,
 ): ShrinkPlan {
   const changed = { ...node, record: recordAfter(node, change, deadlineAt) };
-  const actions = stepsFor(cluster, changed, (container) => !isForShrink(container) || isUnderWay(container)).map(
-    ({ container, action }) => {
-      const { id, app, resources, startedAt = Infinity, stop } = container;
-      const ranMs =
-        action === "stop" && stop === undefined ? Math.max((changed.record.deadlineAt ?? 0) - startedAt, 0) : 0;
-      return {
-        container: containerId(id),
-        app: appId(app),
-        action,
-        resources,
-        lostCpuSeconds: Math.round((resources.cpuMillis * ranMs) / 1e6),
-      };
-    },
-  );
+  const reason = reasonFor(change);
+  // The plan shows all that the deadline costs, also where an earlier plan has named the same victims.
+  const stands = (container: Container): boolean => container.notice?.reason !== reason || isUnderWay(container);
+  const steps = (reason === "drained" ? stepsToEmpty : stepsToFit)(cluster, changed, stands);
+  const actions = withGangs(cluster, steps).map(({ container, action }) => {
+    const { id, app, resources, startedAt = Infinity, stop } = container;
+    const ranMs = action === "stop" && stop === undefined ? Math.max((deadlineAt ?? 0) - startedAt, 0) : 0;
+    const lostCpuSeconds = Math.round((resources.cpuMillis * ranMs) / 1e6);
+    return { container: containerId(id), app: appId(app), action, resources, lostCpuSeconds };
+  });
   const lostCpuSeconds = actions.reduce((sum, action) => sum + action.lostCpuSeconds, 0);
-  return { node: nodeView(changed), dryRun: true, deadlineAt: changed.record.deadlineAt, actions, lostCpuSeconds };
+  return { node: nodeView(changed), dryRun: true, deadlineAt, actions, lostCpuSeconds };
+}
+
+function withGangs(cluster: Cluster, steps: Step[]): Step[] {
+  const all = new Map<number, Step>();
+  for (const { container: named, action } of steps) {
+    if (all.get(named.id)?.action === "stop") continue;
+    for (const container of action === "stop" ? gangOf(cluster, named) : [named])
+      all.set(container.id, { container, action });
+  }
+  return [...all.values()];
 }
 
 /** To be called whenever the node is reviewed. It names more victims if those named no longer free enough. */
 export function meetDeadline(cluster: Cluster, node: Node): void {
-  const { name, deadlineAt, isDraining, capacity } = node.record;
-  if (deadlineAt === undefined) return;
-  if (!isDraining && fits(node.guaranteed, capacity) && isNothing(overflowOn(node))) {
-    changeNode(cluster, node, { deadlineAt: undefined });
-    return;
-  }
-  const shortfall = shortfallOf(add(node.guaranteed, node.opportunistic), ({ of }) => (isDraining ? 0 : of(capacity)));
-  const why = isDraining
-    ? ({ reason: "drained", message: `node ${name} was drained` } as const)
-    : ({ reason: "node-shrunk", message: `node ${name} was shrunk` } as const);
-  for (const step of stepsFor(cluster, node, () => true))
-    giveNotice(cluster, step, shortfall, { ...why, deadlineAt: Math.max(deadlineAt, cluster.now) });
+  const { record } = node;
+  const { name, capacity } = record;
+  if (record.fitBy !== undefined && fits(node.guaranteed, capacity) && isNothing(overflowOn(node)))
+    changeNode(cluster, node, { fitBy: undefined });
+  const warn = (steps: Step[], room: Resources, reason: ShrinkReason, message: string, by = 0): void => {
+    const shortfall = shortfallOf(add(node.guaranteed, node.opportunistic), ({ of }) => of(room));
+    const grounds = { reason, message, deadlineAt: Math.max(by, cluster.now) };
+    for (const step of steps) {
+      // The notice of one member of a gang is that of all.
+      const { notice } = present(cluster.containers.get(step.container.id));
+      if (notice === step.container.notice) giveNotice(cluster, step, shortfall, grounds);
+    }
+  };
+  if (record.fitBy !== undefined)
+    warn(stepsToFit(cluster, node), capacity, "node-shrunk", `node ${name} was shrunk`, record.fitBy);
+  if (record.emptyBy !== undefined)
+    warn(stepsToEmpty(cluster, node), NOTHING, "drained", `node ${name} was drained`, record.emptyBy);
 }
 
 /** What those with a notice give up of the machine itself. One that is demoted stays on it. */
@@ -104,21 +115,28 @@ export function vacatedBy(containers: readonly Container[]): Resources {
 }
 
 /** What has to happen besides the notices that `stand`, and that are due in time. */
-function stepsFor(cluster: Cluster, node: Node, stands: (container: Container) => boolean): Step[] {
-  const { capacity, isDraining } = node.record;
-  if (node.record.deadlineAt === undefined) return [];
-  const deadlineAt = Math.max(node.record.deadlineAt, cluster.now);
-  const isLeaving = (container: Container): boolean => {
+function stepsToEmpty(cluster: Cluster, node: Node, stands: Test = () => true): Step[] {
+  if (node.record.emptyBy === undefined) return [];
+  const deadlineAt = Math.max(node.record.emptyBy, cluster.now);
+  const isSeenTo = (container: Container): boolean => {
     const { notice } = container;
-    const isWhole = notice?.action === "stop" || notice?.action === "wait";
-    return notice !== undefined && notice.deadlineAt <= deadlineAt && stands(container) && (isWhole || !isDraining);
+    if (notice === undefined || notice.deadlineAt > deadlineAt || !stands(container)) return false;
+    // One that an earlier shrink pauses or demotes is named again once that is done.
+    return notice.action === "stop" || notice.action === "wait" || notice.reason === "node-shrunk";
   };
-  const { leaving = [], staying = [] } = Object.groupBy(containersOf(cluster, node), (container) =>
-    isLeaving(container) ? "leaving" : "staying",
-  );
-  if (isDraining)
-    return staying.map((container) => ({ container, action: endsBy(container, deadlineAt) ? "wait" : "stop" }));
+  return containersOf(cluster, node)
+    .filter((container) => !isSeenTo(container))
+    .map((container) => ({ container, action: endsBy(container, deadlineAt) ? "wait" : "stop" }));
+}
 
+/** Likewise. A drain that is due no later leaves nothing to do. */
+function stepsToFit(cluster: Cluster, node: Node, stands: Test = () => true): Step[] {
+  const { capacity, fitBy = Infinity, emptyBy = Infinity } = node.record;
+  const deadlineAt = Math.max(fitBy, cluster.now);
+  if (emptyBy <= deadlineAt) return [];
+  const { leaving = [], staying = [] } = Object.groupBy(containersOf(cluster, node), (container) =>
+    (container.notice?.deadlineAt ?? Infinity) <= deadlineAt && stands(container) ? "leaving" : "staying",
+  );
   const freed = leaving.reduce(
     (sum, container) => add(sum, reliefOf(container, container.notice?.action ?? "stop", "guaranteed")),
     NOTHING,
@@ -143,11 +161,20 @@ function stepsFor(cluster: Cluster, node: Node, stands: (container: Container) =
 }
 
 function recordAfter({ record }: Node, change: NodeChange, deadlineAt: number | undefined): NodeRecord {
-  // A change of capacity does not call off the deadline of a drain.
-  const isDrainKept = record.isDraining && !("isDraining" in change);
-  return { ...record, ...change, deadlineAt: isDrainKept ? record.deadlineAt : deadlineAt };
+  return { ...record, ...change, ["isDraining" in change ? "emptyBy" : "fitBy"]: deadlineAt };
 }
 
-function isForShrink({ notice }: Container): boolean {
-  return notice !== undefined && notice.reason !== "preempted";
+function reasonFor(change: NodeChange): ShrinkReason {
+  return "isDraining" in change ? "drained" : "node-shrunk";
+}
+
+/** The notices of the deadline that is being replaced. A gang's may be for another node's. */
+function calledOffBy({ record }: Node, change: NodeChange, deadlineAt: number | undefined): Test {
+  const reason = reasonFor(change);
+  const before = reason === "drained" ? record.emptyBy : record.fitBy;
+  return (container) =>
+    before !== deadlineAt &&
+    container.notice?.reason === reason &&
+    container.notice.deadlineAt >= (before ?? Infinity) &&
+    !isUnderWay(container);
 }

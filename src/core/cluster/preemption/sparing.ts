@@ -54,15 +54,15 @@ function isNeededOn(cluster: Cluster, node: Node, members: Container[]): boolean
     overflowsIn(node.withheld, NOTHING)
   )
     return true;
-  const { deadlineAt, isDraining, capacity } = node.record;
-  if (deadlineAt === undefined || notices.every(({ reason }) => reason === "preempted")) return false;
+  const { fitBy, emptyBy, capacity } = node.record;
+  if (emptyBy !== undefined && notices.some(({ reason }) => reason === "drained")) return true;
+  if (fitBy === undefined || notices.every(({ reason }) => reason !== "node-shrunk")) return false;
   // Those that leave for other reasons may do so too late to count.
   const inTime = containersOf(cluster, node).filter(
-    ({ notice }) => notice !== undefined && notice.deadlineAt <= Math.max(deadlineAt, cluster.now),
+    ({ notice }) => notice !== undefined && notice.deadlineAt <= Math.max(fitBy, cluster.now),
   );
   const staying = add(subtract(node.guaranteed, reliefBy(inTime, "guaranteed")), guaranteed);
   return (
-    isDraining ||
     isShort(guaranteed, guaranteed, subtract(capacity, staying)) ||
     overflowsIn(borrowed, subtract(NOTHING, vacatedBy(inTime)))
   );

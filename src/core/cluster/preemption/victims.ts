@@ -56,9 +56,10 @@ export function price(
       if (action !== "stop") return { ...alone(container, action), gang: ask };
       // To stop one member is to stop all: one option, which costs them all and frees those that are listed.
       if (gangs.size === gangs.add(ask).size) return [];
+      const listed = new Set(containers);
       const members = gangOf(cluster, container).map((member) => alone(member, action));
       const frees = members.reduce(
-        (sum, member) => (containers.includes(member.container) ? add(sum, member.frees) : sum),
+        (sum, member) => (listed.has(member.container) ? add(sum, member.frees) : sum),
         NOTHING,
       );
       return { ...alone(container, action), frees, cost: members.reduce((sum, { cost }) => sum + cost, 0), gang: ask };

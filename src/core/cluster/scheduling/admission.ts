@@ -5,6 +5,7 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { NOTHING, type Resources } from "../../../protocol/resources.ts";
 import type { Execution } from "../../../protocol/schemas/common.ts";
 import { type Bid, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
+import { favouredBid, hasPriorityOver } from "./precedence.ts";
 
 export type Limit =
   | { readonly kind: "master-first" | "cluster-limit" }
@@ -51,10 +52,16 @@ export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
     return { kind: "cluster-limit" };
   if (isDemotion(cluster, bid) && isFullOfBorrowers(cluster, present(update).node)) return { kind: "cluster-limit" };
   const isHeld = holds !== undefined && holds.size > 0;
+  const favoured = execution === "guaranteed" && !isHeld ? favouredBid(cluster) : undefined;
+  const yieldsTo =
+    favoured === undefined || favoured === bid || isMasters(bid) || hasPriorityOver(bid, favoured)
+      ? undefined
+      : favoured;
   for (const queue of ask.app.queue.lineage) {
     for (const bound of queue.max[execution]) {
       const { of, amount } = bound;
-      const used = of(queue[execution]) + of(execution === "guaranteed" ? queue.held : queue.demoting);
+      const kept = yieldsTo?.ask.app.queue.lineage.includes(queue) ? membersOf(yieldsTo) * of(yieldsTo.quota) : 0;
+      const used = of(queue[execution]) + of(execution === "guaranteed" ? queue.held : queue.demoting) + kept;
       if (of(quota) > 0 && used + (isHeld ? 0 : members * of(quota)) > amount)
         return { kind: "queue-max", queue, bound, used };
     }

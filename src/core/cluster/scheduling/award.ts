@@ -7,13 +7,16 @@ import { type Bid, type Cluster, type Node, present } from "../state.ts";
 import { promoteOne } from "../updates/promotion.ts";
 import { admitUpdate } from "../updates/updates.ts";
 import { isMasters } from "./admission.ts";
+import { endFavour } from "./aging.ts";
 import { dropBooking } from "./backfill.ts";
 import { refile } from "./bids.ts";
+import { favouredBid } from "./precedence.ts";
 
 /** `nodes` has one entry for each container that it gets. The caller calls `afterAwards` once it has given all it will. */
 export function award(cluster: Cluster, bid: Bid, nodes: readonly Node[]): void {
   const { ask, update, promotion } = bid;
   dropBooking(cluster, bid);
+  if (favouredBid(cluster) === bid) endFavour(cluster);
   if (update !== undefined) {
     admitUpdate(cluster, present(cluster.containers.get(update.container)));
     // It may also have given some room up, for bids that this pass has already refused.
@@ -30,8 +33,10 @@ export function award(cluster: Cluster, bid: Bid, nodes: readonly Node[]): void 
 }
 
 export function afterAwards(cluster: Cluster, { ask, update, promotion }: Bid): void {
-  if (update !== undefined) return;
   const { record } = ask;
+  record.servedAt = cluster.now;
+  record.stalls = undefined;
+  if (update !== undefined) return;
   if (record.waitingSince !== undefined && promotion === undefined) record.waitingSince = cluster.now;
   cluster.changes.put("ask", record.id, record);
   refile(cluster, ask);

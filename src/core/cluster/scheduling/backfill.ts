@@ -7,6 +7,7 @@
  */
 
 import type { Vector } from "../../structures/fit-tree.ts";
+import { leaseOf } from "../leases/terms.ts";
 import type { BookingRecord } from "../records.ts";
 import { type App, type Bid, type Booking, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
 import { isMasters, limitOn } from "./admission.ts";
@@ -16,6 +17,7 @@ import { groupsOf, placesOn, takeSlots } from "./gangs.ts";
 import { compareBids, fitsAt, KINDS } from "./line.ts";
 import { candidateNodes } from "./placement.ts";
 import { markOpened } from "./pools.ts";
+import { patienceOf } from "./precedence.ts";
 import { slotTimes, timelineOf, UNKNOWN } from "./timeline.ts";
 
 /** Each booking idles some room. Bids that cannot use one another's nodes need one each. */
@@ -31,24 +33,30 @@ interface Slot {
 
 const nodeOf = ({ node }: Slot): Node => node;
 
-/** `bid` is about to be served on these nodes. True if one ahead of it has booked first, so that it must be placed again. */
-export function bookAhead(cluster: Cluster, bid: Bid, [node]: readonly Node[]): boolean {
+/** `bid` is about to be served on the node. True if one ahead of it has booked first, so that it must be placed again. */
+export function bookAhead(cluster: Cluster, bid: Bid, node: Node): boolean {
   if (cluster.blockedCounts.guaranteed <= (bid.blocked === undefined ? 0 : 1)) return false;
-  const first = firstBlocked(cluster, cluster.root, present(node));
+  const first = firstBlocked(cluster, cluster.root, node);
   if (first === undefined || first === bid || cluster.bookings.has(first) || compareBids(first, bid) > 0) return false;
   for (const other of cluster.bookings.keys()) if (outranksForGood(first, other)) dropBooking(cluster, other);
-  const booking = newBooking(first, {
+  book(cluster, first);
+  return true;
+}
+
+/** False if there is nowhere that it could wait. */
+export function book(cluster: Cluster, bid: Bid): boolean {
+  const booking = newBooking(bid, {
     id: ++cluster.serials.hold,
-    ask: first.ask.record.id,
-    container: first.update?.container,
+    ask: bid.ask.record.id,
+    container: bid.update?.container,
     at: Infinity,
     places: [],
     progressAt: cluster.now,
   });
   const slots = cluster.bookings.size < MAX_BOOKINGS ? chooseSlots(cluster, booking) : undefined;
-  if (slots === undefined) first.unbookableUntil = cluster.now + UNBOOKABLE_MS;
+  if (slots === undefined) bid.unbookableUntil = cluster.now + UNBOOKABLE_MS;
   else moveBooking(cluster, booking, slots);
-  return true;
+  return slots !== undefined;
 }
 
 /** The first bid in line that found no room, and that could use this node if it had more. */
@@ -58,13 +66,14 @@ function firstBlocked(cluster: Cluster, queue: Queue, node: Node): Bid | undefin
   const admits = (size: Vector, tags: number): boolean =>
     fitsAt(size, KINDS.blockedAnywhere, capacity) ||
     ((tags & nodeTags) !== 0 && fitsAt(size, KINDS.blockedOnTags, capacity));
-  const pick = (bid: Bid): Bid | undefined =>
-    bid.unbookableUntil <= cluster.now && mayBook(cluster, bid) && ruleAgainst(cluster, node, bid) === undefined
-      ? bid
-      : undefined;
+  const pick = (bid: Bid): Bid | undefined => (isBookable(cluster, bid, node) ? bid : undefined);
   const descend = (item: Queue | App): Bid | undefined =>
     "record" in item ? item.lines.guaranteed.find(admits, pick) : item.lines.guaranteed.find(admits, descend);
   return queue.lines.guaranteed.find(admits, descend);
+}
+
+export function isBookable(cluster: Cluster, bid: Bid, node: Node): boolean {
+  return bid.unbookableUntil <= cluster.now && mayBook(cluster, bid) && ruleAgainst(cluster, node, bid) === undefined;
 }
 
 function mayBook(cluster: Cluster, bid: Bid): boolean {
@@ -72,7 +81,7 @@ function mayBook(cluster: Cluster, bid: Bid): boolean {
 }
 
 /** Shares change with every grant, so a booking does not pass to whoever leads by share: neither might ever start. */
-function outranksForGood(bid: Bid, other: Bid): boolean {
+export function outranksForGood(bid: Bid, other: Bid): boolean {
   const [app, otherApp] = [bid.ask.app, other.ask.app];
   const isFixed = app.queue.order !== "fair" || app === otherApp || app.record.priority !== otherApp.record.priority;
   return app.queue === otherApp.queue && isFixed && !isMasters(other) && compareBids(bid, other) < 0;
@@ -82,22 +91,41 @@ function outranksForGood(bid: Bid, other: Bid): boolean {
 export function reviseBookings(cluster: Cluster): void {
   for (const [bid, booking] of cluster.bookings) {
     if (mayBook(cluster, bid) && !cluster.areBookingsStale) continue;
-    const slots = mayBook(cluster, bid) ? chooseSlots(cluster, shunIfStalled(cluster, booking)) : undefined;
+    if (stallsAt(cluster, booking) <= cluster.now) giveUpOnLingerers(cluster, booking);
+    const slots = mayBook(cluster, bid) ? chooseSlots(cluster, booking) : undefined;
     if (slots === undefined) dropBooking(cluster, bid);
     else moveBooking(cluster, booking, slots);
   }
   cluster.areBookingsStale = false;
 }
 
-/** Work without a lease may never end. After `holdPatience` with none of it gone, the booking tries other nodes. */
-function shunIfStalled({ now, config }: Cluster, booking: Booking): Booking {
-  const { at, progressAt } = booking.record;
-  if (at < UNKNOWN || now - progressAt < config.policy.holdPatience) return booking;
-  booking.shunned = new Set(
-    booking.places.keys().filter((node) => booking.known.get(node)?.times.some((time) => time >= UNKNOWN) ?? true),
-  );
+function stallsAt(cluster: Cluster, { bid, record: { at, progressAt } }: Booking): number {
+  return at < UNKNOWN ? Infinity : progressAt + patienceOf(cluster, bid.ask);
+}
+
+function watchStall(cluster: Cluster, booking: Booking): void {
+  const [key, at] = [`booking ${booking.record.id}`, stallsAt(cluster, booking)];
+  if (at === Infinity) cluster.timers.delete(key);
+  else
+    cluster.timers.set(key, at, () => {
+      cluster.areBookingsStale = true;
+      cluster.owesPass = true;
+    });
+}
+
+/** Work without a lease may never end. Once it has outlasted a booking, it counts as a service: nothing waits for it. */
+function giveUpOnLingerers(cluster: Cluster, booking: Booking): void {
+  const { bid, places } = booking;
+  for (const [node, count] of places) {
+    if ((slotTimes(cluster, node, bid, count).at(-1) ?? 0) < UNKNOWN) continue;
+    node.record.lingeringUpTo = cluster.serials.container;
+    node.timeline = undefined;
+    cluster.changes.put("node", node.record.id, node.record);
+  }
+  const { record } = bid.ask;
+  record.stalls = (record.stalls ?? 0) + 1;
+  cluster.changes.put("ask", record.id, record);
   booking.record = { ...booking.record, at: Infinity };
-  return booking;
 }
 
 /** When the bid could start, going by leases, if nothing overtook it. */
@@ -128,8 +156,10 @@ function chooseSlots(cluster: Cluster, booking: Booking): Slot[] | undefined {
 }
 
 function slotsInView(cluster: Cluster, booking: Booking): Slot[] {
-  const { bid, places, known, shunned } = booking;
+  const { bid, places, known } = booking;
   const members = membersOf(bid);
+  const lease = bid.update === undefined ? leaseOf(bid.ask) : undefined;
+  const leaseMs = typeof lease === "object" ? lease.durationMs : 0;
   const slots: Slot[] = [];
   const seen = new Set<Node>();
   let usable = 0;
@@ -147,7 +177,8 @@ function slotsInView(cluster: Cluster, booking: Booking): Slot[] {
         times: slotTimes(cluster, node, bid, Math.min(members, placesOn(cluster, node, bid))),
       });
     const { times } = present(known.get(node));
-    for (const at of times) slots.push({ node, at: at >= UNKNOWN && shunned.has(node) ? at + UNKNOWN : at });
+    const lastStartAt = (node.record.endsAt ?? Infinity) - leaseMs;
+    for (const at of times) if (at >= UNKNOWN || at <= lastStartAt) slots.push({ node, at });
     if (times.length > 0) usable += 1;
   };
   for (const node of [...places.keys(), ...cluster.opened.guaranteed.items()]) consider(node);
@@ -177,7 +208,7 @@ function moveBooking(cluster: Cluster, booking: Booking, slots: Slot[]): void {
     if (at > record.at || count > (places.get(node) ?? 0) || record.at >= UNKNOWN) reopen(cluster, node);
   }
   for (const node of places.keys()) node.booking = booking;
-  const progressAt = at < record.at ? cluster.now : record.progressAt;
+  const progressAt = at < record.at || record.at < UNKNOWN ? cluster.now : record.progressAt;
   booking.places = places;
   booking.record = {
     ...record,
@@ -187,6 +218,7 @@ function moveBooking(cluster: Cluster, booking: Booking, slots: Slot[]): void {
   };
   cluster.bookings.set(booking.bid, booking);
   cluster.changes.put("booking", record.id, booking.record);
+  watchStall(cluster, booking);
 }
 
 export function dropBooking(cluster: Cluster, bid: Bid): void {
@@ -197,6 +229,7 @@ export function dropBooking(cluster: Cluster, bid: Bid): void {
     reopen(cluster, node);
   }
   cluster.bookings.delete(bid);
+  cluster.timers.delete(`booking ${booking.record.id}`);
   cluster.changes.put("booking", booking.record.id, null);
 }
 
@@ -214,10 +247,11 @@ export function trackBooking(cluster: Cluster, record: BookingRecord, bid: Bid |
     node.booking = booking;
   }
   cluster.bookings.set(bid, booking);
+  watchStall(cluster, booking);
 }
 
 function newBooking(bid: Bid, record: BookingRecord): Booking {
-  return { record, bid, places: new Map(), shunned: new Set(), known: new Map(), unseen: undefined };
+  return { record, bid, places: new Map(), known: new Map(), unseen: undefined };
 }
 
 function reopen(cluster: Cluster, node: Node): void {

@@ -8,6 +8,7 @@ import { wakeClaimant } from "../preemption/claimants.ts";
 import { keepHolds } from "../preemption/holds.ts";
 import { type App, type Bid, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
 import { limitOn, mastersBudget } from "./admission.ts";
+import { protectOverdue } from "./aging.ts";
 import { afterAwards, award } from "./award.ts";
 import { bookAhead, reviseBookings } from "./backfill.ts";
 import { wantedBy } from "./bids.ts";
@@ -57,7 +58,9 @@ function serveLine(cluster: Cluster, execution: Execution): boolean {
     steps += nodes?.length ?? 1;
     if (nodes !== undefined) {
       // Before it takes room, one that is ahead of it and does not fit gets to book what it needs.
-      if (execution === "guaranteed" && search.isNewGround(bid, nodes) && bookAhead(cluster, bid, nodes)) continue;
+      const node = present(nodes[0]);
+      const mayPassOthers = execution === "guaranteed" && search.isNewGround(bid, node);
+      if (mayPassOthers && (bookAhead(cluster, bid, node) || protectOverdue(cluster, bid, node))) continue;
       // A demotion frees guaranteed room, and a new opportunistic container may be promoted.
       cluster.owesPass ||= execution === "opportunistic";
       steps += serve(cluster, bid, nodes);
@@ -124,7 +127,7 @@ class Search {
   }
 
   /** A run of equal grants on one node passes over nobody that its first did not. */
-  isNewGround({ need }: Bid, [node]: readonly Node[]): boolean {
+  isNewGround({ need }: Bid, node: Node): boolean {
     const isNew = this.#last === undefined || this.#last.node !== node || !equal(this.#last.need, need);
     this.#last = { node, need };
     return isNew;

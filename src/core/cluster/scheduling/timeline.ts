@@ -6,15 +6,18 @@ import { chargeOf } from "../ledger/account.ts";
 import { roomOn } from "../ledger/room.ts";
 import type { Container } from "../records.ts";
 import { type Bid, type Booking, type Cluster, containersOf, type Node, present, type Timeline } from "../state.ts";
+import { isMasters } from "./admission.ts";
+import { hasPriorityOver } from "./precedence.ts";
 
 /** Times from here on are not times: the room waits for work that has no lease. The less of it, the lower the number. */
 export const UNKNOWN = 2 ** 50;
 const UNKNOWN_STEPS = 1_000_000;
 
 export function timelineOf(cluster: Cluster, node: Node): Timeline {
+  const { lingeringUpTo = 0 } = node.record;
   node.timeline ??= {
     ends: containersOf(cluster, node)
-      .filter(({ lease }) => lease !== "forever")
+      .filter(({ id, lease }) => (lease === undefined ? id > lingeringUpTo : lease !== "forever"))
       .map((container) => ({
         at: latestEndOf(container),
         container: container.id,
@@ -53,6 +56,7 @@ export function roomFor(cluster: Cluster, node: Node, bid: Bid): Resources {
   const room = roomOn(node, bid.execution);
   const { booking } = node;
   if (booking === undefined || booking.bid === bid || bid.execution === "opportunistic") return room;
+  if (hasPriorityOver(bid, booking.bid) && !isMasters(booking.bid)) return room;
   const { at } = booking.record;
   return at < UNKNOWN && endOfBid(cluster, node, bid) <= at ? room : smaller(room, roomBeside(cluster, node, booking));
 }
