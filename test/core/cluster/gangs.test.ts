@@ -105,3 +105,13 @@ test("a plan counts the whole gang, and draining more of its nodes warns nobody 
   cluster.shrink("b", "drain", "1m");
   expect(cluster.events("mpi")).toEqual(["node.changed b draining"]);
 });
+
+test("a gang that is past its own queue's min reclaims on its tenant's", () => {
+  const tenants = { owner: { queues: { x: { min: { cpu: 2 } }, y: { min: { cpu: 2 } } } }, guest: {} };
+  const cluster = given({ nodes: { a: "4cpu", b: "4cpu" }, tenants });
+  cluster.run("borrower", 5, "1cpu", { tenant: "guest" });
+  cluster.run("mpi", 7, "0.5cpu", gang({}, { tenant: "owner", queue: "x" }));
+  cluster.wait("15s");
+  cluster.agents();
+  expect([cluster.live("mpi").length, cluster.live("borrower").length]).toEqual([7, 4]);
+});

@@ -61,5 +61,5 @@ export function trackForecast(cluster: Cluster, node: Node, record: ForecastReco
 
 function onRoomChanged(cluster: Cluster, node: Node): void {
   markOpened(cluster, node);
-  if (node.withheld !== NOTHING) cluster.reviews.add(node);
+  if (node.withheld !== NOTHING || node.record.fitBy !== undefined) cluster.reviews.add(node);
 }

@@ -6,13 +6,13 @@ import type { Ground } from "../records.ts";
 import { awaitsMaster, isAtContainerLimit, isMasters, mastersLimit } from "../scheduling/admission.ts";
 import { wantedBy } from "../scheduling/bids.ts";
 import { bidsInLine, compareBids } from "../scheduling/line.ts";
-import { type Bid, type Cluster, membersOf, type Queue } from "../state.ts";
+import { type Bid, type Cluster, membersOf, present, type Queue } from "../state.ts";
 import { Claim } from "./claim.ts";
 import { beginSpell } from "./claimants.ts";
 import { isUnderTruce, noteClaim } from "./feuds.ts";
 import { endStarvation, type Standing, standingsOf, watchStarvation } from "./grounds.ts";
 import { keepHolds, placeHold, useToCome } from "./holds.ts";
-import { giveNotice, reclaimedFor } from "./notices.ts";
+import { giveNotice, reclaimedFor, spare } from "./notices.ts";
 
 /** Containers looked at in one step. The rest follows on an alarm. */
 const LOOKS_PER_STEP = 20_000;
@@ -54,11 +54,14 @@ function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
   const { ask, need, update } = bid;
   cluster.spell.looks += 1;
   const isGang = membersOf(bid) > 1;
+  if (isGang && bid.holds?.size) return true;
+  // Each member stands on what entitles the whole gang.
+  const ofGang = isGang ? standingsOf(cluster, bid, add(NOTHING, need, membersOf(bid))) : undefined;
+  if (ofGang?.length === 0) return true;
   const { sameValue, feud } = ask.record;
-  if (isGang && (bid.holds?.size || standingsOf(cluster, bid, add(NOTHING, need, membersOf(bid))).length === 0))
-    return true;
+  const warned: number[] = [];
   while (wantsHold(cluster, bid)) {
-    const standings = standingsOf(cluster, bid, need);
+    const standings = ofGang ?? standingsOf(cluster, bid, need);
     if (standings.length === 0) break;
     const plan = claim.plan(standings, isGang ? Infinity : mostLooks);
     if (plan === "unfinished") {
@@ -71,6 +74,7 @@ function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
     }
     for (const victim of plan.victims)
       giveNotice(cluster, victim, plan.shortfall, reclaimedFor(cluster, victim.container, groundOf(victim.standing)));
+    warned.push(...plan.victims.map(({ container }) => container.id));
     if (plan.victims.length > 0) noteClaim(cluster, ask);
     const used =
       plan.victims.length === 0 ? standings.slice(0, 1) : new Set(plan.victims.map(({ standing }) => standing));
@@ -80,6 +84,7 @@ function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
   if (isGang && bid.holds?.size !== membersOf(bid)) {
     // The notices of this step have not been announced, so a gang that cannot be placed whole evicts nobody.
     keepHolds(cluster, bid, 0);
+    for (const id of warned) spare(cluster, present(cluster.containers.get(id)));
     Object.assign(ask.record, { sameValue, feud });
     thwart(cluster, bid);
   }
