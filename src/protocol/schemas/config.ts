@@ -20,7 +20,7 @@ const Policy = z.strictObject({
   longLease: duration().prefault("1h"),
   foreverPerNode: numeric(z.int().min(1).max(LIMITS.containersPerNode)).prefault(100),
   holdPatience: duration().prefault("10m"),
-  maxHandicap: duration(0).prefault("1d"),
+  maxHandicap: duration(0).prefault("3d"),
   startTimeout: duration().prefault("1m"),
   masterTimeout: duration().prefault("10m"),
   unreachableAfter: duration().prefault("30s"),

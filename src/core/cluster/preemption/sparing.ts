@@ -39,8 +39,8 @@ function isNeededOn(cluster: Cluster, node: Node, members: Container[]): boolean
   const [guaranteed, borrowed] = [reliefBy(members, "guaranteed"), reliefBy(members, "opportunistic")];
   const isShort = (relief: Resources, where: Resources, room: Resources): boolean =>
     dimensionsOf(where).some(({ of, amount }) => amount > 0 && of(relief) > 0 && of(room) < 0);
-  const overflowsIn = (where: Resources, more: Resources): boolean => {
-    const others = displacedOn(cluster, node).filter(({ id }) => members.every((member) => member.id !== id));
+  const overflowsIn = (where: Resources, more: Resources, leaving: Container[]): boolean => {
+    const others = leaving.filter(({ id }) => members.every((member) => member.id !== id));
     return isShort(borrowed, where, subtract(NOTHING, overflowOn(node, more, others)));
   };
   const notices = members.map(({ notice }) => present(notice));
@@ -51,7 +51,7 @@ function isNeededOn(cluster: Cluster, node: Node, members: Container[]): boolean
     return true;
   if (
     notices.some(({ ground, reason }) => ground === undefined && reason === "preempted") &&
-    overflowsIn(node.withheld, NOTHING)
+    overflowsIn(node.withheld, NOTHING, displacedOn(cluster, node))
   )
     return true;
   const { fitBy, emptyBy, capacity } = node.record;
@@ -64,7 +64,7 @@ function isNeededOn(cluster: Cluster, node: Node, members: Container[]): boolean
   const staying = add(subtract(node.guaranteed, reliefBy(inTime, "guaranteed")), guaranteed);
   return (
     isShort(guaranteed, guaranteed, subtract(capacity, staying)) ||
-    overflowsIn(borrowed, subtract(NOTHING, vacatedBy(inTime)))
+    overflowsIn(borrowed, subtract(NOTHING, vacatedBy(inTime)), inTime)
   );
 }
 

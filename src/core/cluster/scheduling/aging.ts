@@ -9,6 +9,7 @@ import { limitOn } from "./admission.ts";
 import { book, isBookable, outranksForGood } from "./backfill.ts";
 import { wantedBy } from "./bids.ts";
 import { ruleAgainst } from "./filters.ts";
+import { compareBids } from "./line.ts";
 import { favouredBid, patienceOf } from "./precedence.ts";
 
 const LOOK_EVERY_MS = 10_000;
@@ -45,8 +46,14 @@ function wholeOf(bid: Bid): Resources {
 function isPassedOver(cluster: Cluster, other: Bid, by: Bid, node: Node): boolean {
   if (other === by || outranksForGood(by, other)) return false;
   const limit = limitOn(cluster, other);
+  // One that stands ahead will be first in time, and book then.
   if (limit === undefined)
-    return other.blocked !== undefined && !cluster.bookings.has(other) && isBookable(cluster, other, node);
+    return (
+      other.blocked !== undefined &&
+      compareBids(other, by) > 0 &&
+      !cluster.bookings.has(other) &&
+      isBookable(cluster, other, node)
+    );
   const sharesLimit = (queue: Queue): boolean => by.ask.app.queue.lineage.includes(queue);
   return (
     limit.kind === "queue-max" &&
