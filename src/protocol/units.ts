@@ -86,6 +86,7 @@ export function parseMemory(written: string | number): Parsed {
 /** `90s`, `1h30m`, `2d`, `01:30:00` or Slurm's `2-12:00:00`, in milliseconds. */
 export function parseDuration(written: string | number): Parsed {
   const text = String(written).trim();
+  if (text === "0") return { value: 0 };
   if (AMOUNT.exec(text)?.[2] === "") return { error: `a duration needs a unit: write ${text}s, ${text}m or ${text}h` };
   if (/^\d+:\d+$/.test(text)) {
     return { error: `"${text}" could be hours and minutes, or minutes and seconds: write 00:${text} or ${text}:00` };

@@ -41,6 +41,7 @@ test.each([
   ["2d", 172_800_000],
   ["2-00:00:01", 172_801_000],
   ["250ms", 250],
+  ["0", 0],
 ])("%j lasts %i ms", (text, value) => {
   expect(parseDuration(text)).toEqual({ value });
 });

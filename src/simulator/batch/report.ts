@@ -13,7 +13,7 @@ export function reportOnLog({ summary, waitsMs }: LogReplay, settings: LogSettin
   return {
     title: "Waiting in a batch log",
     setting: {
-      Log: `${source}, ${number(jobs)} jobs, without ${number(dropped)} that never ran`,
+      Log: `${source}, ${number(jobs)} of its ${number(jobs + dropped)} jobs; the rest never ran`,
       Fleet: `${number(nodes)} × 1 CPU`,
       Jobs: `order ${settings.order}, execution ${settings.execution}`,
     },
