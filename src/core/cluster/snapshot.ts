@@ -15,6 +15,7 @@ import { watchNotice } from "./preemption/notices.ts";
 import type { Settings, Snapshot } from "./records.ts";
 import { watchFavoured } from "./scheduling/aging.ts";
 import { trackBooking } from "./scheduling/backfill.ts";
+import { refile } from "./scheduling/bids.ts";
 import { refreshLines } from "./scheduling/line.ts";
 import { DEFAULT } from "./scheduling/queue-tree.ts";
 import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
@@ -44,7 +45,14 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
     watchNotice(cluster, container);
     trackUpdate(cluster, container);
   }
-  for (const rerun of records.rerun.values()) trackRerun(cluster, present(asks.get(rerun.ask)), rerun);
+  for (const [id, reruns] of Map.groupBy(records.rerun.values(), ({ ask }) => ask)) {
+    const ask = present(asks.get(id));
+    // Until all are back it may seem to wait for nothing, which would start its timeout afresh.
+    const { waitingSince } = ask.record;
+    for (const rerun of reruns) trackRerun(cluster, ask, rerun);
+    ask.record.waitingSince = waitingSince;
+    refile(cluster, ask);
+  }
   for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id)) {
     const bid =
       record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container);

@@ -95,10 +95,14 @@ class Scenario {
     }
   }
 
+  stored() {
+    return structuredClone(this.#stored);
+  }
+
   /** Forgets all that is in memory, and comes back after `outage`. */
   restart(outage = "0s") {
     this.now += parseDuration(outage).value;
-    this.state = restore(structuredClone(this.#stored), this.now);
+    this.state = restore(this.stored(), this.now);
     this.step();
   }
 

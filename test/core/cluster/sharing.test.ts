@@ -2,6 +2,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { leavesOf, nameInTenant } from "../../../src/core/cluster/scheduling/queue-tree.ts";
+import { allWrites, restore } from "../../../src/core/cluster/snapshot.ts";
 import { Config } from "../../../src/protocol/schemas/config.ts";
 import { given, LAUNCH, leaseFor, size } from "./given.ts";
 
@@ -246,6 +247,12 @@ test("whatever happens, nothing that fits and is allowed waits, no victim could 
         expect(cluster.state.hasUnfinishedPass).toBe(false);
         expectDeadlinesMet(cluster);
       }
+
+      const records = () => JSON.parse(JSON.stringify([...allWrites(cluster.state)].sort()));
+      const stored = records();
+      cluster.state = restore(cluster.stored(), cluster.now);
+      expect(records()).toEqual(stored);
+      cluster.step();
 
       for (const log of cluster.log.values()) {
         for (const [at, { type, container }] of log.entries()) {

@@ -36,8 +36,8 @@ export function afterAwards(cluster: Cluster, { ask, update, promotion }: Bid): 
   const { record } = ask;
   record.servedAt = cluster.now;
   record.stalls = undefined;
+  cluster.changes.put("ask", record.id, record);
   if (update !== undefined) return;
   if (record.waitingSince !== undefined && promotion === undefined) record.waitingSince = cluster.now;
-  cluster.changes.put("ask", record.id, record);
   refile(cluster, ask);
 }

@@ -90,9 +90,13 @@ export function outranksForGood(bid: Bid, other: Bid): boolean {
 /** Drops the bookings that have lost their point, and moves the rest to wherever is soonest now. */
 export function reviseBookings(cluster: Cluster): void {
   for (const [bid, booking] of cluster.bookings) {
-    if (mayBook(cluster, bid) && !cluster.areBookingsStale) continue;
+    if (!mayBook(cluster, bid)) {
+      dropBooking(cluster, bid);
+      continue;
+    }
+    if (!cluster.areBookingsStale) continue;
     if (stallsAt(cluster, booking) <= cluster.now) giveUpOnLingerers(cluster, booking);
-    const slots = mayBook(cluster, bid) ? chooseSlots(cluster, booking) : undefined;
+    const slots = chooseSlots(cluster, booking);
     if (slots === undefined) dropBooking(cluster, bid);
     else moveBooking(cluster, booking, slots);
   }
@@ -117,7 +121,7 @@ function watchStall(cluster: Cluster, booking: Booking): void {
 function giveUpOnLingerers(cluster: Cluster, booking: Booking): void {
   const { bid, places } = booking;
   for (const [node, count] of places) {
-    if ((slotTimes(cluster, node, bid, count).at(-1) ?? 0) < UNKNOWN) continue;
+    if (!cluster.nodes.has(node.record.id) || (slotTimes(cluster, node, bid, count).at(-1) ?? 0) < UNKNOWN) continue;
     node.record.lingeringUpTo = cluster.serials.container;
     node.timeline = undefined;
     cluster.changes.put("node", node.record.id, node.record);
