@@ -15,7 +15,6 @@ import { watchNotice } from "./preemption/notices.ts";
 import type { Settings, Snapshot } from "./records.ts";
 import { watchFavoured } from "./scheduling/aging.ts";
 import { trackBooking } from "./scheduling/backfill.ts";
-import { refile } from "./scheduling/bids.ts";
 import { refreshLines } from "./scheduling/line.ts";
 import { DEFAULT } from "./scheduling/queue-tree.ts";
 import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
@@ -51,7 +50,6 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
     const { waitingSince } = ask.record;
     for (const rerun of reruns) trackRerun(cluster, ask, rerun);
     ask.record.waitingSince = waitingSince;
-    refile(cluster, ask);
   }
   for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id)) {
     const bid =
