@@ -12,12 +12,12 @@ import { deadlineOf } from "./ledger/room.ts";
 import { trackNode } from "./nodes/nodes.ts";
 import { watchAudit } from "./nodes/wanted.ts";
 import { watchNotice } from "./preemption/notices.ts";
-import type { Settings, Snapshot } from "./records.ts";
+import type { BookingRecord, HoldRecord, Settings, Snapshot } from "./records.ts";
 import { watchFavoured } from "./scheduling/aging.ts";
 import { trackBooking } from "./scheduling/backfill.ts";
 import { refreshLines } from "./scheduling/line.ts";
 import { DEFAULT } from "./scheduling/queue-tree.ts";
-import { type Ask, askOf, Cluster, nodeOf, present } from "./state.ts";
+import { type Ask, askOf, type Bid, Cluster, nodeOf, present } from "./state.ts";
 import { trackUpdate } from "./updates/updates.ts";
 
 export function restore({ serials, records, containers }: Snapshot, now: number): Cluster {
@@ -51,18 +51,11 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
     for (const rerun of reruns) trackRerun(cluster, ask, rerun);
     ask.record.waitingSince = waitingSince;
   }
-  for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id)) {
-    const bid =
-      record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container);
-    chargeHold(cluster, { record, bid: present(bid), node: present(cluster.nodes.get(record.node)) });
-  }
-  for (const record of records.booking.values()) {
-    trackBooking(
-      cluster,
-      record,
-      record.container === undefined ? asks.get(record.ask)?.bids[0] : cluster.updateBids.get(record.container),
-    );
-  }
+  const bidOf = ({ ask, container }: HoldRecord | BookingRecord): Bid | undefined =>
+    container === undefined ? asks.get(ask)?.bids[0] : cluster.updateBids.get(container);
+  for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id))
+    chargeHold(cluster, { record, bid: present(bidOf(record)), node: present(cluster.nodes.get(record.node)) });
+  for (const record of records.booking.values()) trackBooking(cluster, record, bidOf(record));
   for (const node of cluster.nodes.values()) if (deadlineOf(node) !== undefined) cluster.reviews.add(node);
   for (const { queue, since } of records.starvation.values()) cluster.starvedSince.set(queue, since);
   cluster.reviewsAll = true;

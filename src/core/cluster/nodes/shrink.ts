@@ -17,7 +17,7 @@ import { endsBy } from "../leases/terms.ts";
 import { chargeOf, isUnderWay, reliefOf } from "../ledger/account.ts";
 import { overflowOn } from "../ledger/room.ts";
 import { chooseBorrowers } from "../preemption/displacement.ts";
-import { giveNotice, spare } from "../preemption/notices.ts";
+import { giveNotice, reliefBy, spare } from "../preemption/notices.ts";
 import { isNotAmong, type Priced, possibleActions, price } from "../preemption/victims.ts";
 import type { Container, NodeRecord } from "../records.ts";
 import { type Cluster, containersOf, eachContainerOf, gangOf, type Node, present } from "../state.ts";
@@ -137,10 +137,7 @@ function stepsToFit(cluster: Cluster, node: Node, stands: Test = () => true): St
   const { leaving = [], staying = [] } = Object.groupBy(containersOf(cluster, node), (container) =>
     (container.notice?.deadlineAt ?? Infinity) <= deadlineAt && stands(container) ? "leaving" : "staying",
   );
-  const freed = leaving.reduce(
-    (sum, container) => add(sum, reliefOf(container, container.notice?.action ?? "stop", "guaranteed")),
-    NOTHING,
-  );
+  const freed = reliefBy(leaving, "guaranteed");
   const shortfall = shortfallOf(subtract(node.guaranteed, freed), ({ of }) => of(capacity));
   const holders = staying.filter((container) => chargeOf(container).guaranteed !== undefined);
   const options = price(

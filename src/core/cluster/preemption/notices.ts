@@ -1,7 +1,8 @@
 /** A victim is warned first. It is spared if its room turns out not to be needed, and evicted if its time runs out. */
-import { NOTHING, type Resources, subtract } from "../../../protocol/resources.ts";
+import { add, NOTHING, type Resources, subtract } from "../../../protocol/resources.ts";
+import type { Execution } from "../../../protocol/schemas/common.ts";
 import { amend, annotate, stop } from "../apps/containers.ts";
-import { chargeOf, isUnderWay } from "../ledger/account.ts";
+import { chargeOf, isUnderWay, reliefOf } from "../ledger/account.ts";
 import type { Container, Ground, Notice } from "../records.ts";
 import { appOf, askOf, type Cluster, containersOf, gangOf, type Node, nodeOf, present } from "../state.ts";
 import { imposeUpdate } from "../updates/updates.ts";
@@ -144,4 +145,9 @@ export function spare(cluster: Cluster, container: Container): void {
     cluster.reviews.add(nodeOf(cluster, member));
   }
   if (appOf(cluster, container).queue.lineage.some(({ max }) => max.guaranteed.length > 0)) cluster.reviewsAll = true;
+}
+
+/** What containers that have a notice give up, once it has been carried out. */
+export function reliefBy(members: Container[], execution: Execution): Resources {
+  return members.reduce((sum, member) => add(sum, reliefOf(member, present(member.notice).action, execution)), NOTHING);
 }

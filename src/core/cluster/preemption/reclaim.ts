@@ -1,12 +1,11 @@
 /** A queue that is under its due, and that a pass left waiting, takes capacity back from siblings that are over theirs. */
 import { LIMITS } from "../../../protocol/limits.ts";
-import { add, NOTHING } from "../../../protocol/resources.ts";
 import { settleSameValue } from "../apps/containers.ts";
 import type { Ground } from "../records.ts";
 import { awaitsMaster, isAtContainerLimit, isMasters, mastersLimit } from "../scheduling/admission.ts";
 import { wantedBy } from "../scheduling/bids.ts";
 import { bidsInLine, compareBids } from "../scheduling/line.ts";
-import { type Bid, type Cluster, membersOf, present, type Queue } from "../state.ts";
+import { type Bid, type Cluster, membersOf, present, type Queue, wholeOf } from "../state.ts";
 import { Claim } from "./claim.ts";
 import { beginSpell } from "./claimants.ts";
 import { isUnderTruce, noteClaim } from "./feuds.ts";
@@ -56,7 +55,7 @@ function pursue(cluster: Cluster, claim: Claim, mostLooks: number): boolean {
   const isGang = membersOf(bid) > 1;
   if (isGang && bid.holds?.size) return true;
   // Each member stands on what entitles the whole gang.
-  const ofGang = isGang ? standingsOf(cluster, bid, add(NOTHING, need, membersOf(bid))) : undefined;
+  const ofGang = isGang ? standingsOf(cluster, bid, wholeOf(bid)) : undefined;
   if (ofGang?.length === 0) return true;
   const { sameValue, feud } = ask.record;
   const warned: number[] = [];

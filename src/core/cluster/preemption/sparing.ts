@@ -1,15 +1,14 @@
 /** No victim could be spared: whenever something changes, those whose room is no longer needed are let off. */
 import { dimensionsOf } from "../../../protocol/dimensions.ts";
 import { add, NOTHING, type Resources, subtract } from "../../../protocol/resources.ts";
-import type { Execution } from "../../../protocol/schemas/common.ts";
 import { dearestFirst } from "../../eviction/planner.ts";
-import { isUnderWay, reliefOf } from "../ledger/account.ts";
+import { isUnderWay } from "../ledger/account.ts";
 import { overflowOn } from "../ledger/room.ts";
 import { vacatedBy } from "../nodes/shrink.ts";
 import type { Container } from "../records.ts";
 import { appOf, type Cluster, containersOf, type Node, nodeOf, present } from "../state.ts";
 import { roomToCome, useToCome } from "./holds.ts";
-import { companyOf, displacedOn, spare } from "./notices.ts";
+import { companyOf, displacedOn, reliefBy, spare } from "./notices.ts";
 import { price } from "./victims.ts";
 
 /** Dearest first, as sparing one may make the next needed. */
@@ -76,8 +75,4 @@ function isNeededForMax(cluster: Cluster, company: Container[]): boolean {
       ({ of, amount }) => of(queue.held) > 0 && of(relief) > 0 && of(add(useToCome(queue), relief)) > amount,
     ),
   );
-}
-
-function reliefBy(members: Container[], execution: Execution): Resources {
-  return members.reduce((sum, member) => add(sum, reliefOf(member, present(member.notice).action, execution)), NOTHING);
 }

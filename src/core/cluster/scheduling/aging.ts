@@ -3,8 +3,8 @@
  * small work takes the headroom as it comes free. So once in each `holdPatience`, the large bid that has gone longest
  * without a grant is protected wherever it stands. One at a time is too few to upset the shares.
  */
-import { add, fits, NOTHING, type Resources } from "../../../protocol/resources.ts";
-import { type Bid, type Cluster, membersOf, type Node, type Queue } from "../state.ts";
+import { fits } from "../../../protocol/resources.ts";
+import { type Bid, type Cluster, type Node, type Queue, wholeOf } from "../state.ts";
 import { limitOn } from "./admission.ts";
 import { book, isBookable, outranksForGood } from "./backfill.ts";
 import { wantedBy } from "./bids.ts";
@@ -22,11 +22,12 @@ export function protectOverdue(cluster: Cluster, bid: Bid, node: Node): boolean 
   const { now, settings, config } = cluster;
   if (now < cluster.agingLookAt || now < (settings.agedAt ?? -Infinity) + config.policy.holdPatience) return false;
   cluster.agingLookAt = now + LOOK_EVERY_MS;
+  const taken = wholeOf(bid);
   const overdue = cluster.apps
     .values()
     .flatMap(({ lines }) => lines.guaranteed.ordered())
     .filter((other) => now - other.ask.record.servedAt >= config.policy.holdPatience)
-    .filter((other) => !fits(wholeOf(other), wholeOf(bid)) && isPassedOver(cluster, other, bid, node))
+    .filter((other) => !fits(wholeOf(other), taken) && isPassedOver(cluster, other, bid, node))
     .reduce<Bid | undefined>(
       (a, b) => (a === undefined || b.ask.record.servedAt < a.ask.record.servedAt ? b : a),
       undefined,
@@ -37,10 +38,6 @@ export function protectOverdue(cluster: Cluster, bid: Bid, node: Node): boolean 
   settings.agedAt = now;
   cluster.changes.put("settings", "", settings);
   return true;
-}
-
-function wholeOf(bid: Bid): Resources {
-  return add(NOTHING, bid.need, membersOf(bid));
 }
 
 function isPassedOver(cluster: Cluster, other: Bid, by: Bid, node: Node): boolean {
