@@ -1,65 +1,36 @@
-/** The control plane alone: masters on the SDK against a simulated fleet. */
-import { type Heddle, type Master, succeeded } from "../../src/client/index.ts";
-import { type Benchmark, latencies, sample, timed } from "./figures.ts";
-import { STANDARD_FLEET, withFleet } from "./fleet.ts";
-import { withRig } from "./rig.ts";
+/** The control plane alone, on 200 simulated nodes. */
+import type { Contender } from "./contender.ts";
+import { type Benchmark, type Figure, latencies } from "./figures.ts";
+import { startHeddle } from "./heddle.ts";
 
-const MASTERS = 20;
-const LAUNCH = { command: ["true"] };
-
-async function newMaster(heddle: Heddle): Promise<Master> {
-  return heddle.register((await heddle.submitApp({ name: "bench" })).id);
-}
-
-export const askToGrant: Benchmark = () =>
-  withRig((rig) =>
-    withFleet(rig, { capacities: STANDARD_FLEET, runMs: () => 0 }, async () => {
-      const master = await newMaster(rig.heddle);
-      const events = master.events();
-      const times = await sample(2000, 3000, (turn) =>
-        timed(async () => {
-          master.ask({ name: "one", count: turn + 1 });
-          const { value } = await events.next();
-          if (value?.type !== "container.allocated") throw new Error(`expected a grant, got ${value?.type}`);
-        }),
-      );
-      await master.finish("succeeded");
-      return latencies("askToGrant", "Ask to grant", times);
-    }),
-  );
-
-/** From the first ask until every master has read its last exit. */
-async function containersPerSecond(heddle: Heddle, total: number): Promise<number> {
-  const masters = await Promise.all(Array.from({ length: MASTERS }, () => newMaster(heddle)));
-  const run = async (master: Master): Promise<void> => {
-    let left = total / MASTERS;
-    master.ask({ name: "work", count: left, launch: LAUNCH });
-    for await (const event of master.events()) {
-      if (event.type !== "container.finished") continue;
-      if (event.container.outcome === undefined || !succeeded(event.container.outcome))
-        throw new Error("a container failed");
-      if (--left === 0) await master.finish("succeeded");
-    }
-    if (left > 0) throw new Error(`${left} containers never finished`);
+function onFleet(measure: (heddle: Contender) => Promise<Figure[]>): Benchmark {
+  return async () => {
+    const heddle = await startHeddle(200);
+    return measure(heddle).finally(() => heddle.stop());
   };
-  return total / ((await timed(() => Promise.all(masters.map(run)))) / 1000);
 }
 
-function throughput(name: string, what: string, total: number, runMs: () => number): Benchmark {
-  return () =>
-    withRig((rig) =>
-      withFleet(rig, { capacities: STANDARD_FLEET, runMs }, async () => {
-        await containersPerSecond(rig.heddle, total / 5);
-        return [{ name, what, value: await containersPerSecond(rig.heddle, total), unit: "containers/s" }];
-      }),
-    );
+export const askToGrant: Benchmark = onFleet(async (heddle) => {
+  await heddle.askToGrant(2000);
+  const grants = await heddle.askToGrant(3000);
+  await heddle.growth(300);
+  return [
+    ...latencies("askToGrant", "Ask to grant", grants),
+    ...latencies("growth", "Growth until the node has it", await heddle.growth(1000)),
+  ];
+});
+
+function throughput(name: string, what: string, containers: number, longestRunMs: number): Benchmark {
+  return onFleet(async (heddle) => {
+    const work = { containers, longestRunMs, deadlineMs: Infinity };
+    await heddle.throughput({ ...work, containers: containers / 5 });
+    const { perSecond, cpuMsPerContainer } = await heddle.throughput(work);
+    return [
+      { name: `${name}PerSecond`, what, value: perSecond, unit: "containers/s" },
+      { name: `${name}CpuMicros`, what: "  control-plane CPU for each", value: cpuMsPerContainer * 1000, unit: "µs" },
+    ];
+  });
 }
 
-export const instantWork = throughput("instantPerSecond", "Ask to finish, work that ends at once", 200_000, () => 0);
-
-export const shortWork = throughput(
-  "shortPerSecond",
-  "Ask to finish, work of 0 to 400 ms",
-  100_000,
-  () => Math.random() * 400,
-);
+export const instantWork: Benchmark = throughput("instant", "Ask to finish, work that ends at once", 200_000, 0);
+export const shortWork: Benchmark = throughput("short", "Ask to finish, work of 0 to 400 ms", 100_000, 400);

@@ -2,44 +2,51 @@
 import WebSocket from "ws";
 import { add, DEFAULT_SIZE, NOTHING, type Resources } from "../../src/protocol/resources.ts";
 import type { ContainerStatus, Heartbeat, Orders, WantedSet } from "../../src/protocol/schemas/agent.ts";
+import { SLOTS_PER_NODE } from "./contender.ts";
 import type { Rig } from "./rig.ts";
 
 const EXITED = { reason: "exited", exitCode: 0, message: "exited with code 0" } as const;
 
+/** Agents read this as they go, so it may be changed between measurements. */
 export interface FleetOptions {
   /** One for each node. */
   capacities: Resources[];
   /** How long the next container runs. Infinity means until it is stopped. */
   runMs: () => number;
+  /** A node has been sent a new size for a container. */
+  onUpdate?: () => void;
 }
 
-/** 200 nodes, each with room for 32 containers of the default size. */
-export const STANDARD_FLEET: Resources[] = Array(200).fill(add(NOTHING, DEFAULT_SIZE, 32));
+export function slotsOn(nodes: number): Resources[] {
+  return Array(nodes).fill(add(NOTHING, DEFAULT_SIZE, SLOTS_PER_NODE));
+}
 
-export async function withFleet<T>(
-  rig: Rig,
-  { capacities, runMs }: FleetOptions,
-  measure: () => Promise<T>,
-): Promise<T> {
+export const STANDARD_FLEET: Resources[] = slotsOn(200);
+
+/** Resolves, once every node is ready, with the function that hangs them up. */
+export async function startFleet(rig: Rig, options: FleetOptions): Promise<() => void> {
   const agents: SimulatedAgent[] = [];
-  try {
-    for (const capacity of capacities) {
-      const name = `node-${agents.length}`;
-      const { token } = await rig.heddle.enrolNode({ name, capacity, labels: { pool: "main" } });
-      const agent = new SimulatedAgent(`${rig.url}/v1/clusters/default/nodes/${name}/socket`, token, runMs);
-      agents.push(agent);
-      await agent.ready.promise;
-    }
-    return await measure();
-  } finally {
-    for (const agent of agents) agent.close();
+  for (const capacity of options.capacities) {
+    const name = `node-${agents.length}`;
+    const { token } = await rig.heddle.enrolNode({ name, capacity, labels: { pool: "main" } });
+    const agent = new SimulatedAgent(`${rig.url}/v1/clusters/default/nodes/${name}/socket`, token, options);
+    agents.push(agent);
+    await agent.ready.promise;
   }
+  return () => {
+    for (const agent of agents) agent.close();
+  };
+}
+
+export async function withFleet<T>(rig: Rig, options: FleetOptions, measure: () => Promise<T>): Promise<T> {
+  const hangUp = await startFleet(rig, options);
+  return measure().finally(hangUp);
 }
 
 class SimulatedAgent {
   readonly ready = Promise.withResolvers<void>();
   readonly #socket: WebSocket;
-  readonly #runMs: () => number;
+  readonly #options: FleetOptions;
   /** Until a wanted set no longer lists them. */
   readonly #known = new Set<string>();
   /** The update of each container that the last wanted set listed, and that needs no second answer. */
@@ -50,8 +57,8 @@ class SimulatedAgent {
   #isInFlight = false;
   #heartbeat: NodeJS.Timeout | undefined;
 
-  constructor(url: string, token: string, runMs: () => number) {
-    this.#runMs = runMs;
+  constructor(url: string, token: string, options: FleetOptions) {
+    this.#options = options;
     this.#socket = new WebSocket(url, { headers: { Authorization: `Bearer ${token}` }, perMessageDeflate: false });
     this.#socket.on("open", () => this.#send({ holding: [] }));
     this.#socket.on("message", (data) => this.#onOrders(JSON.parse(data.toString())));
@@ -87,14 +94,17 @@ class SimulatedAgent {
 
   #answerUpdates(terms: WantedSet["terms"] = []): void {
     const listed = new Map(terms.flatMap(({ id, update }) => (update === undefined ? [] : [[id, update.id] as const])));
-    for (const [id, update] of listed)
-      if (this.#answered.get(id) !== update) this.#news.set(id, { ...this.#news.get(id), id, update: { id: update } });
+    for (const [id, update] of listed) {
+      if (this.#answered.get(id) === update) continue;
+      this.#news.set(id, { ...this.#news.get(id), id, update: { id: update } });
+      this.#options.onUpdate?.();
+    }
     this.#answered = listed;
   }
 
   #start(id: string): void {
     const startedAt = Date.now();
-    const runMs = this.#runMs();
+    const runMs = this.#options.runMs();
     const finish = (): void => void this.#news.set(id, { id, startedAt, finishedAt: Date.now(), outcome: EXITED });
     this.#known.add(id);
     this.#news.set(id, { id, startedAt });

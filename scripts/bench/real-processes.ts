@@ -1,9 +1,7 @@
 /** The whole path, with a real agent and real processes. */
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import type { Heddle } from "../../src/client/index.ts";
 import { type Benchmark, latencies, sample, timed } from "./figures.ts";
-import { COMMAND, withRig } from "./rig.ts";
+import { withRig } from "./rig.ts";
 
 async function submitTrue(heddle: Heddle, count: number): Promise<string> {
   return (await heddle.submitApp({ name: "bench", asks: [{ name: "main", count, launch: { command: ["true"] } }] })).id;
@@ -15,8 +13,9 @@ async function expectSuccess(heddle: Heddle, app: string): Promise<void> {
 }
 
 export const realProcesses: Benchmark = () =>
-  withRig(async ({ heddle, env, addAgent }) => {
-    await addAgent(["--cpu", "16", "--memory", "16Gi"]);
+  withRig(async (rig) => {
+    const { heddle } = rig;
+    await rig.addAgent("real", ["--cpu", "16", "--memory", "16Gi"]);
     const toRunning = await sample(50, 200, async () => {
       let app = "";
       const ms = await timed(async () => {
@@ -27,9 +26,10 @@ export const realProcesses: Benchmark = () =>
       await expectSuccess(heddle, app);
       return ms;
     });
-    // Under `dev`, work starts in the caller's directory, which a root agent's tenant must be able to enter.
-    const run = (): Promise<unknown> =>
-      promisify(execFile)(process.execPath, [COMMAND, "run", "--", "true"], { env, cwd: "/" });
+    const run = async (): Promise<void> => {
+      const { code, stderr } = await rig.cli(["run", "--", "true"]);
+      if (code !== 0) throw new Error(stderr);
+    };
     const command = await sample(3, 20, () => timed(run));
     const count = 5000;
     const arrayMs = await timed(async () => expectSuccess(heddle, await submitTrue(heddle, count)));

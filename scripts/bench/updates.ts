@@ -1,29 +1,13 @@
 /** Changing running containers through the SDK: how soon on a real agent, and how many on the simulated fleet. */
-import type { AskRequest, Heddle, Master } from "../../src/client/index.ts";
+import type { Master } from "../../src/client/index.ts";
+import { MASTERS } from "./contender.ts";
 import { type Benchmark, latencies, sample, timed } from "./figures.ts";
 import { STANDARD_FLEET, withFleet } from "./fleet.ts";
+import { masterRunning } from "./masters.ts";
 import { withRig } from "./rig.ts";
 
-const MASTERS = 20;
 /** Together they fill the standard fleet. */
 const CONTAINERS_EACH = 320;
-
-/** Resolves once all its containers run. It goes on reading its events, as a real master would. */
-async function masterRunning(heddle: Heddle, count: number, launch: AskRequest["launch"]): Promise<Master> {
-  const master = await heddle.register((await heddle.submitApp({ name: "bench" })).id);
-  master.ask({ name: "work", count, launch });
-  await new Promise<void>((resolve, reject) => {
-    let started = 0;
-    const read = async (): Promise<void> => {
-      for await (const { type } of master.events()) {
-        if (type === "container.finished") throw new Error("a container ended");
-        if (type === "container.started" && ++started === count) resolve();
-      }
-    };
-    read().catch(reject);
-  });
-  return master;
-}
 
 /** Shrinks on even turns and grows back on odd ones, so that no update waits for room and each changes something. */
 async function resize(master: Master, id: string, turn: number): Promise<void> {
@@ -33,8 +17,9 @@ async function resize(master: Master, id: string, turn: number): Promise<void> {
 }
 
 export const updateToApplied: Benchmark = () =>
-  withRig(async ({ heddle, addAgent }) => {
-    await addAgent(["--cpu", "16", "--memory", "16Gi"]);
+  withRig(async (rig) => {
+    const { heddle } = rig;
+    await rig.addAgent("real", ["--cpu", "16", "--memory", "16Gi"]);
     const master = await masterRunning(heddle, 1, { command: ["sleep", "3600"] });
     try {
       const [id = ""] = master.live.keys();
