@@ -1,5 +1,6 @@
 /** Signs and verifies tokens. Whether a signed one has been revoked is for the object that serves the call to say. */
-import { errors, jwtVerify, SignJWT } from "jose";
+import { compactVerify, errors, SignJWT } from "jose";
+import QuickLRU from "quick-lru";
 import type { AttemptClaim } from "../core/cluster/apps/attempts.ts";
 import { type Refusal, refuse } from "../protocol/problems.ts";
 import type { Token } from "../protocol/schemas/tokens.ts";
@@ -20,6 +21,17 @@ interface Secrets {
   HEDDLE_SECRET?: string;
   HEDDLE_SECRET_PREVIOUS?: string;
 }
+
+interface Signed {
+  readonly secret: string;
+  readonly payload: Claims & { cluster: string; exp?: number };
+}
+
+/**
+ * Checking a signature costs as much as the rest of a request's admission, so good ones are remembered. An entry says
+ * only which secret signed what, which stays true for ever: the secret, cluster and expiry are checked on each use.
+ */
+const verified = new QuickLRU<string, Signed>({ maxSize: 1000 });
 
 export async function sign(secrets: Secrets, cluster: string, claims: Claims, lifeS?: number): Promise<string> {
   const token = new SignJWT({ ...claims, cluster }).setProtectedHeader({ alg: "HS256" });
@@ -44,23 +56,33 @@ export async function authenticate(
   const token = /^Bearer +(.+)$/i.exec(authorization ?? "")?.[1];
   if (token === undefined) return refuse("unauthenticated", "send a token in the header `Authorization: Bearer TOKEN`");
 
-  for (const secret of previous.length < MIN_SECRET_CHARS ? [current] : [current, previous]) {
-    if (isSame(token, secret)) return { claims: ROOT, isAgeing: false };
+  const accepted = previous.length < MIN_SECRET_CHARS ? [current] : [current, previous];
+  if (accepted.some((secret) => isSame(token, secret))) return { claims: ROOT, isAgeing: false };
+  const known = verified.get(token);
+  const signed = known !== undefined && accepted.includes(known.secret) ? known : await verify(token, accepted);
+  if (signed === undefined)
+    return refuse("unauthenticated", "this token was not issued by this deployment, or was not copied whole");
+  const { payload, secret } = signed;
+  if (payload.cluster !== cluster) {
+    return refuse("unauthenticated", `this token is for cluster "${payload.cluster}", not "${cluster}"`);
+  }
+  const leftS = (payload.exp ?? Infinity) - Date.now() / 1000;
+  if (leftS <= 0) return refuse("unauthenticated", "this token has expired");
+  return { claims: payload, isAgeing: leftS < ATTEMPT_LIFE_S / 2 || secret !== current };
+}
+
+async function verify(token: string, secrets: string[]): Promise<Signed | undefined> {
+  for (const secret of secrets) {
     try {
-      const { payload } = await jwtVerify<Claims & { cluster: string }>(token, signingKey(secret), {
-        algorithms: ["HS256"],
-      });
-      if (payload.cluster !== cluster) {
-        return refuse("unauthenticated", `this token is for cluster "${payload.cluster}", not "${cluster}"`);
-      }
-      const isOld = (payload.exp ?? Infinity) - Date.now() / 1000 < ATTEMPT_LIFE_S / 2;
-      return { claims: payload, isAgeing: isOld || secret !== current };
+      const { payload } = await compactVerify(token, signingKey(secret), { algorithms: ["HS256"] });
+      const signed = { secret, payload: JSON.parse(new TextDecoder().decode(payload)) };
+      verified.set(token, signed);
+      return signed;
     } catch (error) {
-      if (error instanceof errors.JWTExpired) return refuse("unauthenticated", "this token has expired");
       if (!(error instanceof errors.JOSEError)) throw error;
     }
   }
-  return refuse("unauthenticated", "this token was not issued by this deployment, or was not copied whole");
+  return undefined;
 }
 
 function signingKey(secret: string): Uint8Array {
@@ -68,6 +90,7 @@ function signingKey(secret: string): Uint8Array {
 }
 
 function isSame(a: string, b: string): boolean {
+  if (a.length !== b.length) return false;
   const [left, right] = [new TextEncoder().encode(a), new TextEncoder().encode(b)];
   return left.length === right.length && crypto.subtle.timingSafeEqual(left, right);
 }

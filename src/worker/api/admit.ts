@@ -40,8 +40,10 @@ export async function admit(context: Context<{ Bindings: Env }>, route: Route): 
   const call = { cluster, ...bearer, target, query, body: undefined };
   if (route.body === undefined) return call;
 
-  if ((await limitBody(context, async () => undefined)) !== undefined) return TOO_LARGE;
-  const body = readJson(route.body, await req.text());
+  // The middleware makes a stream of the body even when its length is given, which costs more than reading it.
+  const isShort = Number(req.header("Content-Length")) <= LIMITS.requestBytes;
+  if (!isShort && (await limitBody(context, async () => undefined)) !== undefined) return TOO_LARGE;
+  const body = readJson(route.body, await req.raw.text());
   if (isRefusal(body)) return body;
   // The body goes on as written: no schema fills in defaults, but for the configuration, which is stored that way.
   if (!route.creates) return { ...call, body: body.written, ifMatch: req.header("If-Match") };
