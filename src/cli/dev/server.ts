@@ -1,6 +1,6 @@
 /** The control plane on Miniflare: the same Worker that wrangler deploys, with its objects' storage on disk. */
 import { readFileSync } from "node:fs";
-import { Miniflare } from "miniflare";
+import { Miniflare, type MiniflareOptions } from "miniflare";
 
 export interface ServerOptions {
   /** The bundled Worker. */
@@ -22,36 +22,38 @@ const LOOPBACK = "127.0.0.1";
 /** A test holds this equal to the one in `wrangler.toml`. */
 export const COMPATIBILITY_DATE = "2026-12-01";
 
+type WorkerEntry = Extract<MiniflareOptions, { workers: unknown }>["workers"][number];
+
+/** What `wrangler.toml` says, as Miniflare wants it. `contents` is the bundled Worker's text. */
+export function workerEntry(contents: string, secret: string, port: number): WorkerEntry {
+  return {
+    config: {
+      name: NAME,
+      compatibilityDate: COMPATIBILITY_DATE,
+      manifest: { mainModule: "worker.js", modules: { "worker.js": { type: "esm", contents } } },
+      exports: {
+        Coordinator: { type: "durable-object", storage: "sqlite" },
+        NodeObject: { type: "durable-object", storage: "sqlite" },
+      },
+      env: {
+        COORDINATOR: { type: "durable-object", worker: NAME, exportName: "Coordinator" },
+        NODE: { type: "durable-object", worker: NAME, exportName: "NodeObject" },
+        HEDDLE_SECRET: { type: "text", value: secret },
+        HEDDLE_LOCAL: { type: "text", value: "true" },
+      },
+    },
+    // Miniflare's own port passes each request through a proxy Worker, which halves the request rate.
+    dev: { unsafeDirectSockets: [{ host: LOOPBACK, port }] },
+  };
+}
+
 export async function startServer({ script, port, dataDir, secret }: ServerOptions): Promise<Server> {
   const miniflare = new Miniflare({
     cf: false,
     host: LOOPBACK,
     port: 0,
     resourcePersistencePath: dataDir,
-    workers: [
-      {
-        config: {
-          name: NAME,
-          compatibilityDate: COMPATIBILITY_DATE,
-          manifest: {
-            mainModule: "worker.js",
-            modules: { "worker.js": { type: "esm", contents: readFileSync(script, "utf8") } },
-          },
-          exports: {
-            Coordinator: { type: "durable-object", storage: "sqlite" },
-            NodeObject: { type: "durable-object", storage: "sqlite" },
-          },
-          env: {
-            COORDINATOR: { type: "durable-object", worker: NAME, exportName: "Coordinator" },
-            NODE: { type: "durable-object", worker: NAME, exportName: "NodeObject" },
-            HEDDLE_SECRET: { type: "text", value: secret },
-            HEDDLE_LOCAL: { type: "text", value: "true" },
-          },
-        },
-        // Miniflare's own port passes each request through a proxy Worker, which halves the request rate.
-        dev: { unsafeDirectSockets: [{ host: LOOPBACK, port }] },
-      },
-    ],
+    workers: [workerEntry(readFileSync(script, "utf8"), secret, port)],
   });
   try {
     const { origin } = await miniflare.unsafeGetDirectURL(NAME);
