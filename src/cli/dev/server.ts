@@ -13,10 +13,12 @@ export interface ServerOptions {
 
 export interface Server {
   url: string;
+  /** For tests that evict objects. */
+  runtime: Miniflare;
   stop(): Promise<void>;
 }
 
-const NAME = "heddle";
+export const NAME = "heddle";
 const LOOPBACK = "127.0.0.1";
 
 /** A test holds this equal to the one in `wrangler.toml`. */
@@ -57,7 +59,7 @@ export async function startServer({ script, port, dataDir, secret }: ServerOptio
   });
   try {
     const { origin } = await miniflare.unsafeGetDirectURL(NAME);
-    return { url: origin, stop: () => miniflare.dispose() };
+    return { url: origin, runtime: miniflare, stop: () => miniflare.dispose() };
   } catch (error) {
     await miniflare.dispose().catch(() => undefined);
     throw error;
