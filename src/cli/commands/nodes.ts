@@ -54,6 +54,7 @@ function nodeTable(nodes: Node[]): string[] {
     LENDABLE: (node) => describeIfAny(node.lendable),
     CONTAINERS: (node) => node.containers,
     ADDRESS: (node) => node.address,
+    ...(nodes.some(({ fault }) => fault) && { FAULT: (node) => node.fault }),
   });
 }
 
@@ -61,6 +62,7 @@ function describeNode(node: Node): string[] {
   return fields({
     Name: node.name,
     State: node.transient ? `${node.state} (transient)` : node.state,
+    Fault: node.fault,
     Deadline: due(node.deadlineAt),
     Ends: due(node.endsAt),
     Address: node.address,

@@ -20,6 +20,12 @@ export const Machine = z.strictObject({
     .describe("Where its containers can be reached; the node's name by default"),
   labels: Labels.optional(),
   endsAt: Instant.optional().describe("When it will be gone. It drains itself in time"),
+  fault: z
+    .string()
+    .min(1)
+    .max(200)
+    .optional()
+    .describe("Why it cannot start work just now, such as a full disk. It gets none until it leaves this out"),
 });
 export type Machine = z.infer<typeof Machine>;
 
@@ -44,6 +50,7 @@ export const Node = z
     transient: z.boolean(),
     enrolledAt: Instant,
     endsAt: Instant.optional(),
+    fault: z.string().optional().describe("Why its agent says that it cannot start work"),
     deadlineAt: Instant.optional().describe("Of a shrink or a drain that is under way"),
     capacity: Resources,
     guaranteed: Total,
