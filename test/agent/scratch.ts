@@ -5,6 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 
+export { keeperOf } from "../support/processes.ts";
+
 export const IS_ROOT = process.getuid() === 0;
 export const IS_LINUX = process.platform === "linux";
 
@@ -17,12 +19,6 @@ export function scratchDir(mode = 0o700) {
 
 export function isAlive(pid) {
   return /^[^Z]/.test(spawnSync("ps", ["-o", "state=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim());
-}
-
-export function keeperOf(dataDir) {
-  const { stdout } = spawnSync("ps", ["-A", "-ww", "-o", "pid=,command="], { encoding: "utf8" });
-  const line = stdout.split("\n").find((line) => line.includes("keeper") && line.endsWith(` ${dataDir}`));
-  return line && Number.parseInt(line, 10);
 }
 
 /** The number that some process writes to this file, once it has. */

@@ -8,13 +8,12 @@
  * await cluster.server.restart();
  * expect(await cluster.cli(["run", "--", "true"])).toMatchObject({ code: 0 });
  */
-import { chmodSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type ConnectionOptions, Heddle, nodeTransport } from "../../src/client/index.ts";
 import { Command, type CommandOptions, type Result } from "./command.ts";
-import { killIfAlive, processesUsing } from "./processes.ts";
+import { clearAway } from "./processes.ts";
 
 /** A server or an agent, which comes back with the same port, name and data. */
 export class Daemon {
@@ -124,10 +123,6 @@ export class TestCluster {
   /** Ends everything, also the containers that outlive their agent, and removes the folder. */
   async stop(): Promise<void> {
     for (const { child } of this.#commands) child.kill("SIGKILL");
-    for (let left = processesUsing(this.dir); left.length > 0; left = processesUsing(this.dir)) {
-      left.forEach(killIfAlive);
-      await sleep(10);
-    }
-    rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
+    await clearAway(this.dir);
   }
 }

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** The live processes that name `folder` in their arguments or environment, or work in it: what a test started. */
 export function processesUsing(folder: string): number[] {
@@ -13,13 +14,21 @@ export function processesUsing(folder: string): number[] {
 }
 
 function describe(pid: number): string {
+  let text = "";
   try {
-    const [cmdline, environ] = ["cmdline", "environ"].map((name) => readFileSync(`/proc/${pid}/${name}`, "utf8"));
-    return `${cmdline} ${environ} ${readlinkSync(`/proc/${pid}/cwd`)}/`;
+    for (const name of ["cmdline", "environ"]) text += readFileSync(`/proc/${pid}/${name}`, "utf8");
+    return `${text} ${readlinkSync(`/proc/${pid}/cwd`)}/`;
   } catch {
-    // It has ended, or is someone else's.
-    return "";
+    // It has ended, or is someone else's, who shows only its arguments.
+    return text;
   }
+}
+
+/** The keeper that serves an agent's data directory. */
+export function keeperOf(dataDir: string): number | undefined {
+  const lines = execFileSync("ps", ["-A", "-ww", "-o", "pid=,command="], { encoding: "utf8" }).split("\n");
+  const line = lines.find((line) => line.includes("keeper") && line.endsWith(` ${dataDir}`));
+  return line === undefined ? undefined : Number.parseInt(line, 10);
 }
 
 export function killIfAlive(pid: number): void {
@@ -28,4 +37,13 @@ export function killIfAlive(pid: number): void {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
   }
+}
+
+/** Ends every process that uses a test's folder, and removes it. */
+export async function clearAway(folder: string): Promise<void> {
+  for (let left = processesUsing(folder); left.length > 0; left = processesUsing(folder)) {
+    left.forEach(killIfAlive);
+    await sleep(10);
+  }
+  rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 }
