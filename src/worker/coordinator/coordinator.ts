@@ -10,6 +10,7 @@ import { Store } from "../storage/store.ts";
 import { checkMaster, identify, NODE_REMOVED } from "./access.ts";
 import { Alarm } from "./alarm.ts";
 import { appRoutes } from "./app-routes.ts";
+import { Batcher } from "./batcher.ts";
 import { clusterRoutes } from "./cluster-routes.ts";
 import { containerRoutes } from "./container-routes.ts";
 import { Courier, makeDelivery } from "./courier.ts";
@@ -24,10 +25,18 @@ const OPERATIONS = { ...clusterRoutes, ...appRoutes, ...eventRoutes, ...containe
 const DEFAULT_CLUSTER = "default";
 const FAILED_STEP_RETRY_MS = 5000;
 
+interface NodeReport {
+  readonly id: string;
+  readonly report: Report;
+}
+
+type ReportReply = Delivery | Refusal | undefined;
+
 export class Coordinator extends DurableObject<Env> implements CoordinatorCalls {
   #store: Store | undefined;
   readonly #polls = new Polls();
   readonly #alarm = new Alarm(this.ctx.storage);
+  readonly #reports = new Batcher((reports: NodeReport[]) => this.#takeReports(reports));
   readonly #courier = new Courier(this.env, (decide) => this.#stepUnprompted(decide));
 
   constructor(ctx: DurableObjectState, env: Env) {
@@ -41,25 +50,9 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
     return this.#serve(route, call, (context) => operation(context, call));
   }
 
-  async report(id: string, report: Report): Promise<Delivery | Refusal | undefined> {
+  async report(id: string, report: Report): Promise<ReportReply> {
     this.#courier.onInvocation();
-    return this.#step(
-      ({ cluster, containers }) => {
-        const node = cluster.nodes.get(id);
-        if (node === undefined) return;
-        for (const { id: reported, outcome, tails } of report.containers ?? []) {
-          const failed = outcome && tails && launchedOn(cluster, node, reported);
-          if (failed) containers.keepTails(failed.id, cluster.now, tails);
-        }
-        onReport(cluster, node, report);
-      },
-      (store) => {
-        const node = store.cluster.nodes.get(id);
-        if (node === undefined) return NODE_REMOVED;
-        // The reply carries what the node is owed, which saves a call and is also the agent's acknowledgement.
-        return report.alive ? makeDelivery(this.env, store, node) : undefined;
-      },
-    );
+    return await this.#reports.add(id, { id, report });
   }
 
   override alarm(): void {
@@ -68,6 +61,21 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
     this.#stepUnprompted((store) => {
       if (store.nextExpiryAt <= store.cluster.now) store.expire();
     });
+  }
+
+  #takeReports(reports: NodeReport[]): (ReportReply | Promise<ReportReply>)[] {
+    return this.#step(
+      (store) => {
+        for (const { id, report } of reports) takeReport(store, id, report);
+      },
+      (store) =>
+        reports.map(({ id, report }) => {
+          const node = store.cluster.nodes.get(id);
+          if (node === undefined) return NODE_REMOVED;
+          // The reply carries what the node is owed, which saves a call and is also the agent's acknowledgement.
+          return report.alive ? makeDelivery(this.env, store, node) : undefined;
+        }),
+    );
   }
 
   async #serve(
@@ -152,4 +160,14 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
     for (const app of changes.runs.keys()) this.#polls.wake(app);
     for (const app of changes.fenced) this.#polls.wake(app);
   }
+}
+
+function takeReport({ cluster, containers }: Store, id: string, report: Report): void {
+  const node = cluster.nodes.get(id);
+  if (node === undefined) return;
+  for (const { id: reported, outcome, tails } of report.containers ?? []) {
+    const failed = outcome && tails && launchedOn(cluster, node, reported);
+    if (failed) containers.keepTails(failed.id, cluster.now, tails);
+  }
+  onReport(cluster, node, report);
 }
