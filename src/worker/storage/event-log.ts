@@ -10,10 +10,13 @@ import { groupForRows, jsonArray } from "./rows.ts";
 const MAX_UNACKNOWLEDGED = 1_000_000;
 /** Small rows, so that a reader who is a little behind unpacks little. */
 const CHARS_PER_ROW = 100_000;
+const MAX_CACHED_CHARS = 1_000_000;
 
 export class EventLog {
   readonly #sql: SqlStorage;
-  readonly #recent = new Map<number, PackedRun[]>();
+  #recent = new Map<number, PackedRun[]>();
+  /** What was archived last. A reader that keeps up is still in it, and need not unpack anything. */
+  #previous = new Map<number, PackedRun[]>();
   #recentChars = 0;
 
   constructor(sql: SqlStorage) {
@@ -41,7 +44,7 @@ export class EventLog {
 
   /** One reply's worth, from cursor `after + 1`, which must have been reached. Nothing if it is no longer kept. */
   read(app: number, after: number): EventRecord[] | undefined {
-    const recent = this.#recent.get(app) ?? [];
+    const recent = this.#inMemory(app, after + 1);
     const newest = recent.findLastIndex(({ firstCursor }) => firstCursor <= after + 1);
     const events = newest < 0 ? this.#readArchived(app, after) : [];
     if (events === undefined) return undefined;
@@ -65,13 +68,22 @@ export class EventLog {
       const floor = Math.max(Math.min(acknowledged, last - LIMITS.eventsKept), last - MAX_UNACKNOWLEDGED);
       if (floor > 0) this.#sql.exec("DELETE FROM events WHERE app = ? AND last <= ?", app, floor);
     }
-    this.#recent.clear();
+    this.#previous = this.#recentChars > MAX_CACHED_CHARS ? new Map() : this.#recent;
+    this.#recent = new Map();
     this.#recentChars = 0;
   }
 
   /** Its events must all be archived. */
   forget(app: number): void {
     this.#sql.exec("DELETE FROM events WHERE app = ?", app);
+    this.#previous.delete(app);
+  }
+
+  /** The runs that are not in the archive, and before them those that were archived last, if `cursor` is among those. */
+  #inMemory(app: number, cursor: number): PackedRun[] {
+    const [previous = [], recent = []] = [this.#previous.get(app), this.#recent.get(app)];
+    const reaches = (runs: PackedRun[]): boolean => (runs[0]?.firstCursor ?? Infinity) <= cursor;
+    return !reaches(recent) && reaches(previous) ? previous.concat(recent) : recent;
   }
 
   #readArchived(app: number, after: number): EventRecord[] | undefined {

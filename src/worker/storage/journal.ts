@@ -11,7 +11,7 @@ import { slices, splitText } from "./rows.ts";
 
 /** Loading costs about as much for a row as for this many characters. */
 const ROW_WEIGHT = 1000;
-const MIN_FOLD_WEIGHT = 1_000_000;
+const MIN_FOLD_WEIGHT = 3_000_000;
 const RECORDS_PER_SNAPSHOT_ENTRY = 2000;
 
 interface Entry {

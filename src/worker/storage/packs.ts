@@ -1,22 +1,59 @@
 /**
- * How containers and events are written down. There are millions of them, so each is a row of small integers: times
- * count from the pack's own, and whatever neighbours have in common is written once and referred to by position.
+ * How containers and events are written down. There are millions of them, so each is a short row of small integers:
+ * times count from the pack's own, and whatever neighbours have in common is written once and referred to by position.
  * Reading a pack shares those values again, which also keeps a loaded cluster small.
  */
 import type { Container, EventRecord } from "../../core/cluster/records.ts";
-import type { Outcome } from "../../protocol/schemas/containers.ts";
 
 /** An event or a container writes at most about 12 KB, and a pack must fit in a row. */
 export const PACK_SIZE = 100;
 
+/** Grants, starts and exits take turns, so a container's like is seldom further back than this many kinds. */
+const KINDS_COMPARED = 4;
+
 type Row = unknown[];
 
-/** `shared[0]` stands for "absent". */
-export type Pack = [at: number, shared: unknown[], rows: Row[]];
+/** `shared[0]` stands for "absent". A kind is the positions in `shared` of what `traitsOf` gives. */
+export type Pack = [at: number, shared: unknown[], kinds: number[][], rows: Row[]];
+
+/** What the containers of one ask mostly have in common. New traits go at the end, where older packs simply lack them. */
+function traitsOf(container: Container): unknown[] {
+  const { outcome } = container;
+  return [
+    container.state,
+    container.app,
+    container.ask,
+    container.isPaused,
+    container.resources,
+    container.execution,
+    container.version,
+    container.promote,
+    container.replaces,
+    container.replacedBy,
+    container.lease,
+    container.renewal,
+    container.waiting,
+    container.sent,
+    container.refs,
+    container.withheld,
+    container.failures,
+    container.portNames,
+    container.launch,
+    container.ports,
+    container.stopGraceMs,
+    container.notice,
+    container.stop,
+    outcome?.reason,
+    outcome?.exitCode,
+    outcome?.signal,
+    outcome?.message,
+  ];
+}
 
 class Writer {
   readonly #at: number;
   readonly #positions = new Map<unknown, number>([[undefined, 0]]);
+  readonly #kinds: unknown[][] = [];
 
   constructor(at: number) {
     this.#at = at;
@@ -36,115 +73,83 @@ class Writer {
   }
 
   text(rows: Row[]): string {
-    return JSON.stringify([this.#at, [...this.#positions.keys()], rows]);
+    const kinds = this.#kinds.map((traits) => traits.map((trait) => this.share(trait)));
+    return JSON.stringify([this.#at, [...this.#positions.keys()], kinds, rows] satisfies Pack);
   }
 
-  /** New fields go at the end, where older rows simply lack them. */
   container(container: Container): Row {
-    const { outcome } = container;
-    return [
-      container.id,
-      container.app,
-      this.share(container.ask),
-      container.index,
-      this.share(container.host),
-      this.share(container.state),
-      this.share(container.resources),
-      container.version,
-      container.failures,
-      this.share(container.portNames),
-      container.launch ?? 0,
-      this.time(container.allocatedAt),
-      this.time(container.startedAt),
-      this.time(container.finishedAt),
-      this.share(container.ports),
-      this.share(container.stop),
-      outcome === undefined
-        ? 0
-        : [
-            this.share(outcome.reason),
-            this.share(outcome.message),
-            outcome.exitCode,
-            this.share(outcome.signal),
-            outcome.peakMemoryMiB,
-          ],
-      this.share(container.stopGraceMs),
-      this.share(container.notice),
-      this.share(container.execution),
-      this.share(container.waiting),
-      this.share(container.sent),
-      this.share(container.refs),
-      this.share(container.withheld),
-      this.share(container.promote),
-      container.isPaused ? 1 : 0,
-      container.replaces ?? 0,
-      container.replacedBy ?? 0,
-      this.share(container.lease),
-      this.share(container.renewal),
-    ];
+    const { id, index, host, allocatedAt, startedAt, finishedAt, outcome } = container;
+    const row: Row = [id, index, this.share(host), this.#kindOf(container), this.time(allocatedAt)];
+    if (outcome !== undefined) row.push(this.time(startedAt), this.time(finishedAt), outcome.peakMemoryMiB);
+    else if (startedAt !== undefined) row.push(this.time(startedAt));
+    return row;
+  }
+
+  #kindOf(container: Container): number {
+    const kinds = this.#kinds;
+    const traits = traitsOf(container);
+    for (let kind = kinds.length - 1; kind >= 0 && kind >= kinds.length - KINDS_COMPARED; kind--) {
+      if (kinds[kind]?.every((trait, i) => trait === traits[i])) return kind;
+    }
+    return kinds.push(traits) - 1;
   }
 }
 
 class Reader {
   readonly #at: number;
   readonly #shared: unknown[];
+  readonly #kinds: unknown[][];
 
-  constructor([at, shared]: Pack) {
+  constructor([at, shared, kinds]: Pack) {
     this.#at = at;
     this.#shared = [undefined, ...shared.slice(1)];
+    this.#kinds = kinds.map((positions) => positions.map((position) => this.#shared[position]));
   }
 
   shared<T>(position: unknown): T {
-    return this.#shared[(position ?? 0) as number] as T;
+    return this.#shared[position as number] as T;
   }
 
   time(offset: unknown): number | undefined {
-    return offset === null ? undefined : this.#at + (offset as number);
+    return typeof offset === "number" ? this.#at + offset : undefined;
   }
 
+  /** In the order in which a grant sets the fields, so that both have one shape in the engine's heap. */
   container(row: Row): Container {
+    const traits = this.#kinds[row[3] as number] as unknown[];
+    const [reason, exitCode, signal, message] = [traits[23], traits[24], traits[25], traits[26]];
     return {
-      id: row[0] as number,
-      app: row[1] as number,
-      ask: this.shared(row[2]),
-      index: row[3] as number,
-      host: this.shared(row[4]),
-      state: this.shared(row[5]),
-      resources: this.shared(row[6]),
-      execution: this.shared(row[19]),
-      version: row[7] as number,
-      waiting: this.shared(row[20]),
-      sent: this.shared(row[21]),
-      refs: this.shared(row[22]),
-      withheld: this.shared(row[23]),
-      promote: this.shared(row[24]),
-      lease: this.shared(row[28]),
-      renewal: this.shared(row[29]),
-      isPaused: row[25] === 1,
-      replaces: (row[26] as number) || undefined,
-      replacedBy: (row[27] as number) || undefined,
-      failures: row[8] as number,
-      portNames: this.shared(row[9]),
-      launch: (row[10] as number) || undefined,
-      allocatedAt: this.time(row[11]) as number,
-      startedAt: this.time(row[12]),
-      finishedAt: this.time(row[13]),
-      ports: this.shared(row[14]),
-      stopGraceMs: this.shared(row[17]),
-      notice: this.shared(row[18]),
-      stop: this.shared(row[15]),
-      outcome: row[16] === 0 ? undefined : this.#outcome(row[16] as Row),
-    };
-  }
-
-  #outcome([reason, message, exitCode, signal, peakMemoryMiB]: Row): Outcome {
-    return {
-      reason: this.shared(reason),
-      exitCode: (exitCode ?? undefined) as number | undefined,
-      signal: this.shared(signal),
-      peakMemoryMiB: (peakMemoryMiB ?? undefined) as number | undefined,
-      message: this.shared(message),
-    };
+      id: row[0],
+      app: traits[1],
+      ask: traits[2],
+      index: row[1],
+      host: this.shared(row[2]),
+      state: traits[0],
+      isPaused: traits[3],
+      resources: traits[4],
+      execution: traits[5],
+      version: traits[6],
+      promote: traits[7],
+      replaces: traits[8],
+      replacedBy: traits[9],
+      lease: traits[10],
+      renewal: traits[11],
+      waiting: traits[12],
+      sent: traits[13],
+      refs: traits[14],
+      withheld: traits[15],
+      failures: traits[16],
+      portNames: traits[17],
+      launch: traits[18],
+      allocatedAt: this.time(row[4]),
+      startedAt: this.time(row[5]),
+      finishedAt: this.time(row[6]),
+      ports: traits[19],
+      stopGraceMs: traits[20],
+      notice: traits[21],
+      stop: traits[22],
+      outcome: reason && { reason, exitCode, signal, peakMemoryMiB: row[7] ?? undefined, message },
+    } satisfies Record<keyof Container, unknown> as Container;
   }
 }
 
@@ -155,7 +160,7 @@ export function packContainers(containers: Container[]): string {
 
 export function unpackContainers(pack: Pack): Container[] {
   const reader = new Reader(pack);
-  return pack[2].map((row) => reader.container(row));
+  return pack[3].map((row) => reader.container(row));
 }
 
 export function packEvents(events: EventRecord[]): string {
@@ -171,7 +176,7 @@ export function packEvents(events: EventRecord[]): string {
 
 export function unpackEvents(pack: Pack): EventRecord[] {
   const reader = new Reader(pack);
-  return pack[2].map(([at, what, container]) => ({
+  return pack[3].map(([at, what, container]) => ({
     at: reader.time(at) as number,
     what: reader.shared(what),
     container: container === 0 ? undefined : reader.container(container as Row),
