@@ -74,6 +74,8 @@ export interface NodeRecord {
   stateSince: number;
   /** Of the newest word on liveness from its object. Older word is ignored. */
   epoch: number;
+  /** Why its agent says that it cannot start work, such as a full disk. */
+  fault?: string;
   /** It still runs containers that were declared lost, so its room is not offered yet. */
   hasStrays: boolean;
   /** Its agent has had to kill borrowers. Until then, memory that nobody holds is lent only if it is measured room too. */

@@ -110,6 +110,7 @@ export function nodeView(node: Node): NodeView {
     name,
     address,
     state: nodeStateOf(node),
+    fault: record.fault,
     endsAt,
     deadlineAt: deadlineOf(node),
     labels,

@@ -8,7 +8,7 @@ import type { Node } from "../state.ts";
 import { reliefOf, sizeOf } from "./account.ts";
 
 export function isReady({ record }: Node): boolean {
-  return record.state === "ready" && !record.hasStrays;
+  return record.state === "ready" && !record.hasStrays && record.fault === undefined;
 }
 
 /** Of a shrink or a drain, whichever comes first. */

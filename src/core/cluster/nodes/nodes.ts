@@ -90,11 +90,11 @@ export function describeMachine(cluster: Cluster, node: Node, machine: Machine):
 /** What an operator has `resized` stands, whatever the machine says when it comes back. */
 function machineFields(
   name: string,
-  { address = name, capacity, labels = {}, endsAt }: Machine,
+  { address = name, capacity, labels = {}, endsAt, fault }: Machine,
   resized?: Partial<Resources>,
-): Pick<NodeRecord, "address" | "capacity" | "machineCapacity" | "labels" | "endsAt"> {
+): Pick<NodeRecord, "address" | "capacity" | "machineCapacity" | "labels" | "endsAt" | "fault"> {
   const machineCapacity = withDimensions(NOTHING, capacity);
-  return { address, capacity: withDimensions(machineCapacity, resized), machineCapacity, labels, endsAt };
+  return { address, capacity: withDimensions(machineCapacity, resized), machineCapacity, labels, endsAt, fault };
 }
 
 export function trackNode(cluster: Cluster, record: NodeRecord): Node {

@@ -24,7 +24,7 @@ export function onReport(cluster: Cluster, node: Node, report: Report): void {
       onUpdateAnswer(cluster, confirmStart(cluster, container, status), status.update),
       status.renewal,
     );
-    if (status.outcome?.reason === "pressure") onPressure(cluster, node);
+    if (status.outcome?.reason === "pressure" && report.machine?.fault === undefined) onPressure(cluster, node);
     if (status.outcome !== undefined) finish(cluster, current, status.outcome, status.finishedAt ?? cluster.now);
   }
   if (report.machine !== undefined && isCurrent) describeMachine(cluster, node, report.machine);
