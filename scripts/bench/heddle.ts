@@ -1,6 +1,6 @@
 /** Heddle as a contender: `heddle dev`, a simulated fleet and masters on the SDK. */
 import { TestCluster } from "../../test/support/cluster.ts";
-import type { Contender } from "./contender.ts";
+import type { Contender, Throughput } from "./contender.ts";
 import { cpuMsOf, runtimeOf } from "./cpu.ts";
 import { sample } from "./figures.ts";
 import { type FleetOptions, slotsOn, startFleet } from "./fleet.ts";
@@ -13,7 +13,7 @@ export async function startHeddle(nodes: number): Promise<Contender> {
   const fleet: FleetOptions = { capacities: slotsOn(nodes), runMs: () => 0 };
   const hangUp = await startFleet(cluster, fleet);
   return {
-    async throughput({ containers, longestRunMs, deadlineMs }) {
+    async throughput({ containers, longestRunMs, deadlineMs }): Promise<Throughput> {
       fleet.runMs = () => Math.random() * longestRunMs;
       const cpuMsBefore = cpuMsOf(runtime);
       const { exits, ms } = await runToExit(heddle, containers, deadlineMs);
@@ -22,7 +22,7 @@ export async function startHeddle(nodes: number): Promise<Contender> {
 
     askToGrant: (count) => timeGrants(heddle, count),
 
-    async growth(count) {
+    async growth(count): Promise<number[]> {
       fleet.runMs = () => Infinity;
       const master = await masterRunning(heddle, 1, LAUNCH);
       const [id = ""] = master.live.keys();
@@ -43,7 +43,7 @@ export async function startHeddle(nodes: number): Promise<Contender> {
       return times;
     },
 
-    async stop() {
+    async stop(): Promise<void> {
       hangUp();
       await cluster.stop();
     },
