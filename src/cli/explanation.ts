@@ -19,7 +19,7 @@ const FILTERS: Record<Filter, string> = {
   same: "it has another value of the label, or none",
   near: "the other ask has no container there",
   apartFrom: "the other ask has a container there",
-  "container-limit": "it has as many containers as a node may",
+  "container-limit": "it has as many containers as a node, or one tenant on it, may",
   held: "its free room is held for waiting work",
   cpu: "it has too little CPU free",
   memory: "it has too little memory free",

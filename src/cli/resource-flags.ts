@@ -18,11 +18,9 @@ export function addResourceFlags(command: Command, defaults: Record<"cpu" | "mem
     .option("--extra <name=count>", "another countable resource, such as licence=2; repeatable", counts);
 }
 
-export const NO_MEMORY = "no process can run in no memory: give at least 1Mi";
-
-export function parseSomeMemory(text: string): Parsed {
+function parseSomeMemory(text: string): Parsed {
   const parsed = parseMemory(text);
-  return parsed.value === 0 ? { error: NO_MEMORY } : parsed;
+  return parsed.value === 0 ? { error: "no process can run in no memory: give at least 1Mi" } : parsed;
 }
 
 /** Only the dimensions that were given. */

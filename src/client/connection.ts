@@ -89,15 +89,16 @@ export class Connection {
       } catch (cause) {
         call.signal?.throwIfAborted();
         if (cause instanceof ConnectionError) throw cause;
-        if (cause instanceof HeddleError && !isRefused(cause, "unavailable")) {
+        const isTooFast = isRefused(cause, "rate-limited");
+        if (cause instanceof HeddleError && cause.code !== "unavailable") {
           this.#answered();
-          throw cause;
+          if (!isTooFast) throw cause;
         }
         const error = cause instanceof HeddleError ? cause : unreachable(this.#options.url, cause);
         failingSince ??= Math.min(Date.now(), sentAt + (call.waitMs ?? 0));
         if (Date.now() - failingSince >= (this.#state === "untried" ? firstRetryMs : retryMs)) throw error;
         // One failure is no outage: a kept-alive connection may simply have been closed.
-        if (failures > 0) this.#failed(error);
+        if (failures > 0 && !isTooFast) this.#failed(error);
         await backOff(failures, call.signal, 1000 * (Number(reply?.header("Retry-After")) || 0));
       }
     }

@@ -16,11 +16,18 @@ export const LIMITS = {
   /** Of one tenant. */
   waitingUpdates: 10_000,
   tokens: 10_000,
+  /** Of one tenant that has others beside it: half of what a coordinator serves. `wrangler.toml` sets the same. */
+  requestRate: { limit: 5_000, period: 10 },
   containersPerAsk: 1_000_000,
   containersPerGang: 5_000,
   launchBytes: 256 * KiB,
   requestBytes: 1024 * KiB,
   pollsPerApp: 100,
+  /** Of a cluster. A poll keeps its request in memory, so it counts once more for each KiB of that. */
+  polls: 20_000,
+  logReadsPerNode: 400,
+  /** Of what the other tenants leave of a limit that they share, one tenant may take this much. */
+  tenantsPart: 3 / 4,
   waitMs: 60_000,
   eventsPerReply: 2_000,
   /** An application's latest events that always stay readable. */

@@ -19,6 +19,7 @@ export const PROBLEMS = {
   "key-reused": [422, "The idempotency key was used for another request"],
   "upgrade-required": [426, "This route is a WebSocket"],
   "limit-reached": [429, "A limit is reached"],
+  "rate-limited": [429, "Too many requests; send this one again shortly"],
   internal: [500, "Internal error"],
   "not-configured": [503, "The deployment has no secret"],
   "node-unreachable": [503, "The machine does not answer"],

@@ -4,7 +4,7 @@ import type { Refusal } from "../protocol/problems.ts";
 import type { RouteName } from "../protocol/routes.ts";
 import type { Heartbeat, LogChunk, LogRead, Orders } from "../protocol/schemas/agent.ts";
 import type { Node } from "../protocol/schemas/nodes.ts";
-import type { Claims } from "./tokens.ts";
+import type { Bearer } from "./tokens.ts";
 
 export interface Env {
   HEDDLE_SECRET?: string;
@@ -12,6 +12,7 @@ export interface Env {
   HEDDLE_SECRET_PREVIOUS?: string;
   /** Set by `heddle dev`. */
   HEDDLE_LOCAL?: string;
+  REQUEST_RATE: RateLimit;
   /** By the cluster's name. */
   COORDINATOR: { getByName(name: string): Stub<CoordinatorCalls> };
   /** By the id of the enrolment. */
@@ -25,15 +26,13 @@ type Stub<Calls> = {
 };
 
 /** A request whose token has a good signature and an allowed role, and whose input has passed its schemas. */
-export interface Call<Query = unknown, Body = unknown> {
+export interface Call<Query = unknown, Body = unknown> extends Bearer {
   readonly cluster: string;
-  readonly claims: Claims;
-  /** The token should be replaced: it is signed with the previous secret, or is past half of its life. */
-  readonly isAgeing: boolean;
   /** The path's parameter, if it has one. */
   readonly target: string;
   readonly query: Query;
   readonly body: Body;
+  readonly bodyChars?: number;
   readonly idempotency?: { readonly key: string; readonly digest: string };
   readonly ifMatch?: string;
 }
@@ -47,7 +46,7 @@ export interface Answer {
 }
 
 export interface CoordinatorCalls {
-  serve(route: Exclude<RouteName, "heartbeat">, call: Call): Promise<Answer | Refusal>;
+  serve(route: Exclude<RouteName, "heartbeat"> | "hasNeighbours", call: Call): Promise<Answer | Refusal>;
   /** A report of silence gets no delivery. */
   report(node: string, report: Report): Promise<Delivery | Refusal | undefined>;
 }
@@ -74,5 +73,5 @@ export interface NodeCalls {
   /** Of one container, or else of the machine. No history is looked for before `since`. */
   usage(container?: string, since?: number): Measured;
   /** Nothing if the machine does not answer. */
-  readLog(read: Omit<LogRead, "id">): Promise<LogChunk | undefined>;
+  readLog(read: Omit<LogRead, "id">, tenant: string): Promise<LogChunk | Refusal | undefined>;
 }

@@ -5,10 +5,19 @@ import type { AttemptClaim } from "../core/cluster/apps/attempts.ts";
 import { type Refusal, refuse } from "../protocol/problems.ts";
 import type { Token } from "../protocol/schemas/tokens.ts";
 
+/** A `tenant` is signed so that the Worker can count a call against it without touching an object. */
 export type Claims =
-  | { readonly role: Token["role"]; readonly id: string }
+  | { readonly role: Token["role"]; readonly id: string; readonly tenant?: string }
   | { readonly role: "node"; readonly id: string; readonly name: string }
-  | ({ readonly role: "attempt"; readonly app: number } & AttemptClaim);
+  | ({ readonly role: "attempt"; readonly app: number; readonly tenant: string } & AttemptClaim);
+
+export interface Bearer {
+  readonly claims: Claims;
+  /** The token should be replaced: it is signed with the previous secret, or is past half of its life. */
+  readonly isAgeing: boolean;
+  /** The one that vouches for the token. A poll or a stream may outlast it. */
+  readonly secret: string;
+}
 
 /** The secret itself, used as a token. */
 export const ROOT = { role: "admin", id: "root" } as const satisfies Claims;
@@ -39,14 +48,21 @@ export async function sign(secrets: Secrets, cluster: string, claims: Claims, li
   return token.sign(signingKey(secrets.HEDDLE_SECRET?.trim() ?? ""));
 }
 
+/** The current one first, and none without it. */
+export function acceptedSecrets(secrets: Secrets): string[] {
+  // A secret piped in from a file often ends in a newline, which no header could carry.
+  const [current = "", previous = ""] = [secrets.HEDDLE_SECRET?.trim(), secrets.HEDDLE_SECRET_PREVIOUS?.trim()];
+  if (current.length < MIN_SECRET_CHARS) return [];
+  return previous.length < MIN_SECRET_CHARS ? [current] : [current, previous];
+}
+
 export async function authenticate(
   secrets: Secrets,
   cluster: string,
   authorization: string | undefined,
-): Promise<{ claims: Claims; isAgeing: boolean } | Refusal> {
-  // A secret piped in from a file often ends in a newline, which no header could carry.
-  const [current = "", previous = ""] = [secrets.HEDDLE_SECRET?.trim(), secrets.HEDDLE_SECRET_PREVIOUS?.trim()];
-  if (current.length < MIN_SECRET_CHARS) {
+): Promise<Bearer | Refusal> {
+  const accepted = acceptedSecrets(secrets);
+  if (accepted.length === 0) {
     const how = "openssl rand -hex 32 | npx wrangler secret put HEDDLE_SECRET";
     return refuse(
       "not-configured",
@@ -56,8 +72,7 @@ export async function authenticate(
   const token = /^Bearer +(.+)$/i.exec(authorization ?? "")?.[1];
   if (token === undefined) return refuse("unauthenticated", "send a token in the header `Authorization: Bearer TOKEN`");
 
-  const accepted = previous.length < MIN_SECRET_CHARS ? [current] : [current, previous];
-  if (accepted.some((secret) => isSame(token, secret))) return { claims: ROOT, isAgeing: false };
+  if (accepted.some((secret) => isSame(token, secret))) return { claims: ROOT, isAgeing: false, secret: token };
   const known = verified.get(token);
   const signed = known !== undefined && accepted.includes(known.secret) ? known : await verify(token, accepted);
   if (signed === undefined)
@@ -68,7 +83,7 @@ export async function authenticate(
   }
   const leftS = (payload.exp ?? Infinity) - Date.now() / 1000;
   if (leftS <= 0) return refuse("unauthenticated", "this token has expired");
-  return { claims: payload, isAgeing: leftS < ATTEMPT_LIFE_S / 2 || secret !== current };
+  return { claims: payload, isAgeing: leftS < ATTEMPT_LIFE_S / 2 || secret !== accepted[0], secret };
 }
 
 async function verify(token: string, secrets: string[]): Promise<Signed | undefined> {

@@ -69,6 +69,13 @@ describe.each([
     expect(outages).toEqual([true, false]);
   });
 
+  test("a call that is too fast is sent again, even a first one, and is no outage", async () => {
+    const outages: unknown[] = [];
+    const steps = [...Array(3).fill(problem("rate-limited")), json({ name: "default" })];
+    const { heddle } = await scripted(steps, { firstRetryMs: 0, onOutage: (error) => outages.push(error) });
+    expect([await heddle.getCluster(), outages]).toEqual([{ name: "default" }, []]);
+  });
+
   test.each(["limit-reached", "not-configured", "node-unreachable"] as const)("%s reaches the caller", async (code) => {
     const { heddle } = await scripted([problem(code), json({})]);
     await expect(heddle.getCluster()).rejects.toMatchObject({ code, message: `because of ${code}` });

@@ -13,6 +13,19 @@ test.each([
   ["POST /apps", job({ resources: { cpu: 2 } }), "asks[0].resources.cpu", "cpuMillis"],
   ["POST /apps", job({ resources: { cpuMillis: 0.5 } }), "asks[0].resources.cpuMillis", "whole number"],
   ["POST /apps", job({ resources: { memoryMiB: "4Gi" } }), "asks[0].resources.memoryMiB", "expected number"],
+  ["POST /apps", job({ resources: { cpuMillis: 0 } }), "asks[0].resources.cpuMillis", "no process can run"],
+  [
+    "POST /apps",
+    { name: "x", master: { launch: LAUNCH, resources: { memoryMiB: 0 } } },
+    "master.resources.memoryMiB",
+    "no process can run",
+  ],
+  [
+    "POST /apps/app-1/allocate",
+    { update: [{ container: "c-1", resources: { memoryMiB: 0 } }] },
+    "update[0].resources.memoryMiB",
+    "no process can run",
+  ],
   ["POST /apps", job({ count: 1_000_001 }), "asks[0].count", "1000000"],
   ["POST /apps", job({ launch: {} }), "asks[0].launch.command", "as a list"],
   ["POST /apps", job({ launch: { command: "ls -l" } }), "asks[0].launch.command", "as a list"],
@@ -145,15 +158,6 @@ test("a call whose reply is lost inside the platform is retried, and takes effec
   const { app } = await api.master();
   expect((await api.ok(`GET /apps/${app}`)).attempt).toBe(1);
   for (const path of ["/apps", "/nodes", "/tokens"]) expect(await api.all(path)).toHaveLength(1);
-});
-
-test("an overloaded coordinator is not called again", async () => {
-  const api = await newCluster();
-  trace.intercept = () => {
-    throw Object.assign(new Error("overloaded"), { overloaded: true, retryable: true });
-  };
-  const { status, headers } = await api.call("GET /");
-  expect([status, headers.get("Retry-After"), trace.calls.length]).toEqual([503, "1", 1]);
 });
 
 test("the OpenAPI document has every route, and every schema that it refers to", async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ROUTES } from "../../src/protocol/routes.ts";
-import { Api, LAUNCH, newCluster, SLOT } from "./api.ts";
+import { Api, newCluster, SLOT } from "./api.ts";
+import { CONFIG, stage } from "./stage.ts";
 import { trace } from "./traced-worker.ts";
 
 const CALLERS = ["root", "admin", "viewer", "owner", "stranger", "join", "node", "otherNode", "master", "otherMaster"];
@@ -43,45 +44,6 @@ const TABLE = {
   "GET /nodes/{name}/socket":          [___, ___, ___, ___, ___, ___, 101, ___, ___, ___],
   "POST /nodes/{name}/heartbeat":      [___, ___, ___, ___, ___, ___, 200, ___, ___, ___],
 };
-
-const CONFIG = { tenants: { owner: {}, stranger: {} } };
-const BODIES = {
-  "PUT /config": CONFIG,
-  "POST /tokens": { role: "viewer" },
-  "POST /apps": { name: "new", tenant: "owner" },
-  "POST /apps/{id}/finish": { state: "succeeded" },
-  "PUT /nodes/{name}/capacity": { resources: SLOT },
-  "POST /nodes": { name: "new", capacity: SLOT },
-};
-
-async function stage() {
-  const root = await newCluster(CONFIG);
-  const master = await root.master({ tenant: "owner" });
-  const callers = {
-    root,
-    admin: await root.withRole({ role: "admin" }),
-    viewer: await root.withRole({ role: "viewer" }),
-    owner: await root.withRole({ role: "tenant", tenant: "owner" }),
-    stranger: await root.withRole({ role: "tenant", tenant: "stranger" }),
-    join: await root.withRole({ role: "join", tenants: "*" }),
-    node: (await root.httpNode("a")).api,
-    otherNode: (await root.httpNode("b")).api,
-    master,
-    otherMaster: await root.master({ tenant: "owner" }),
-  };
-  await master.allocate({ seq: 1, asks: [{ name: "main" }] });
-  const targets = {
-    tokens: (await root.ok("POST /tokens", { role: "viewer" })).id,
-    apps: master.app,
-    containers: "c-1",
-    nodes: "a",
-  };
-  const send = (caller, route) => {
-    const line = route.replace(/\/(\w+)\/\{\w+\}/, (_match, kind) => `/${kind}/${targets[kind]}`);
-    return caller.call(line, BODIES[route], route.endsWith("socket") ? { Upgrade: "websocket" } : {});
-  };
-  return { ...callers, callers, send };
-}
 
 test("the table covers every route", () => {
   expect(Object.keys(TABLE).sort()).toEqual(
@@ -129,24 +91,6 @@ test("listings show a tenant, or a master, nothing but their own", async () => {
     expect(await stranger.refusal("GET /apps?tenant=owner")).toBe("403 forbidden");
     expect(await root.all("/containers")).toHaveLength(1);
   }
-});
-
-test("a launch's environment and files are in no reply", async () => {
-  const api = await newCluster();
-  await api.httpNode("a");
-  const app = await api.job(1, {}, { launch: { ...LAUNCH, env: { KEY: "hunter2" }, files: { key: "hunter2" } } });
-  for (const path of ["/apps", `/apps/${app}`, `/apps/${app}/events`, "/containers", "/containers/c-1", "/nodes/a"]) {
-    expect(JSON.stringify(await api.ok(`GET ${path}`))).not.toContain("hunter2");
-  }
-});
-
-test("revoking a token ends its open poll", async () => {
-  const api = await newCluster();
-  const { id, token } = await api.ok("POST /tokens", { role: "tenant", tenant: "default" });
-  const poll = api.as(token).refusal(`GET /apps/${await api.job()}/events?waitMs=50000`);
-  await api.ok("GET /tokens");
-  await api.ok(`DELETE /tokens/${id}`);
-  expect(await poll).toBe("401 unauthenticated");
 });
 
 test("a join token enrols machines for its own tenants only", async () => {

@@ -1,6 +1,7 @@
 /** The control plane on Miniflare: the same Worker that wrangler deploys, with its objects' storage on disk. */
 import { readFileSync } from "node:fs";
 import { Miniflare, type MiniflareOptions } from "miniflare";
+import { LIMITS } from "../../protocol/limits.ts";
 
 export interface ServerOptions {
   /** The bundled Worker. */
@@ -40,6 +41,7 @@ export function workerEntry(contents: string, secret: string, port: number): Wor
       env: {
         COORDINATOR: { type: "durable-object", worker: NAME, exportName: "Coordinator" },
         NODE: { type: "durable-object", worker: NAME, exportName: "NodeObject" },
+        REQUEST_RATE: { type: "rate-limit", namespace: NAME, simple: LIMITS.requestRate },
         HEDDLE_SECRET: { type: "text", value: secret },
         HEDDLE_LOCAL: { type: "text", value: "true" },
       },

@@ -1,16 +1,15 @@
 /** `heddle submit FILE`: the body of `POST /apps`, in which amounts may also be written in human units. */
 import { Submission } from "../../protocol/schemas/apps.ts";
-import { type Parsed, parseCpu, parseDuration } from "../../protocol/units.ts";
+import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protocol/units.ts";
 import type { Path, UserDocument } from "../document.ts";
 import { isForever, parseLeaseLength } from "../lease-flags.ts";
-import { NO_MEMORY, parseSomeMemory } from "../resource-flags.ts";
 
 type Fields = Record<PropertyKey, unknown>;
 
 /** The section, if any, and the name that a person writes, the API's field, and the reader between them. */
 const HUMAN_FIELDS: [string | undefined, string, string, (written: string) => Parsed][] = [
   ["resources", "cpu", "cpuMillis", parseCpu],
-  ["resources", "memory", "memoryMiB", parseSomeMemory],
+  ["resources", "memory", "memoryMiB", parseMemory],
   ["launch", "stopGrace", "stopGraceMs", parseDuration],
   ["lease", "duration", "durationMs", parseLeaseLength],
   [undefined, "timeout", "timeoutMs", parseDuration],
@@ -22,11 +21,6 @@ export function readSubmission(document: UserDocument): Submission {
   works.push([master, ["master"]]);
   for (const [work, path] of works) convert(document, work, path);
   document.conform(Submission);
-  for (const [work, path] of works) {
-    // The API takes this, and the process is then killed for passing its limit.
-    if (fieldsOf(fieldsOf(work).resources).memoryMiB === 0)
-      throw document.fault([...path, "resources", "memoryMiB"], NO_MEMORY);
-  }
   return document.check(Submission);
 }
 

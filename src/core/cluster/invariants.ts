@@ -16,6 +16,7 @@ import {
   entriesOf,
   isUnderWay,
 } from "./ledger/account.ts";
+import { takeCensus } from "./ledger/places.ts";
 import { withIdle } from "./ledger/room.ts";
 import { roomToCome } from "./preemption/holds.ts";
 import { isNeeded } from "./preemption/sparing.ts";
@@ -120,7 +121,17 @@ function* checkEvictions(cluster: Cluster, containers: Container[]): Violations 
   }
 }
 
+function* checkCensus(cluster: Cluster, name: string, holder: Cluster | Node): Violations {
+  const { census } = holder;
+  if (census === undefined) return;
+  const fresh = takeCensus(cluster, holder);
+  for (const execution of EXECUTIONS)
+    if (cluster.root.children.keys().some((tenant) => census[execution].of(tenant) !== fresh[execution].of(tenant)))
+      yield `${name} miscounts a tenant's containers`;
+}
+
 function* checkTotals(cluster: Cluster, containers: Container[]): Violations {
+  yield* checkCensus(cluster, "the cluster", cluster);
   const nodes = Array.from(cluster.nodes.values(), ({ record }) => record);
   if (
     !equal(
@@ -147,6 +158,7 @@ function* checkNode(cluster: Cluster, node: Node, containers: Container[]): Viol
   if (state === "unreachable" && !node.suspect && !cluster.timers.has(`node ${id}`))
     yield `node ${name} can never be lost`;
   if (node.opportunisticCount !== containers.filter(countsAsOpportunistic).length) yield `node ${name} miscounts`;
+  yield* checkCensus(cluster, `node ${name}`, node);
   if (containers.length > 2 * LIMITS.containersPerNode) yield `node ${name} has too many containers`;
   const idle = containers.reduce<Usage>(
     (total, container) => withIdle({ ...node, idle: total }, container, 1),

@@ -5,6 +5,7 @@ import type { Execution, Usage } from "../../protocol/schemas/common.ts";
 import { Config } from "../../protocol/schemas/config.ts";
 import type { LendingPolicy } from "../../protocol/schemas/lending.ts";
 import type { Order } from "../../protocol/schemas/queues.ts";
+import { Census } from "../structures/census.ts";
 import { FitTree } from "../structures/fit-tree.ts";
 import { SortedMap } from "../structures/sorted-map.ts";
 import { Timers } from "../structures/timers.ts";
@@ -35,6 +36,8 @@ export interface Node extends Account {
   host: Host;
   readonly containers: Set<number>;
   opportunisticCount: number;
+  /** See `ledger/places.ts`. */
+  census: PerExecution<Census> | undefined;
   foreverCount: number;
   /** When one of its containers' leases next needs attention. */
   leaseAt: number;
@@ -207,9 +210,11 @@ export class Cluster {
   capacity = NOTHING;
   root: Queue;
   readonly apps = new Map<number, App>();
-  askCount = 0;
+  readonly askCounts = new Census();
   readonly containers = new Map<number, Container>();
   opportunisticCount = 0;
+  /** See `ledger/places.ts`. */
+  census: PerExecution<Census> | undefined;
   /** By container: the bids of updates that wait for room. */
   readonly updateBids = new Map<number, Bid>();
   /** By tenant: how many of those it has. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import { Ask, AskRequest, Launch, Placement, Ports } from "./asks.ts";
-import { Count, Instant, Name, PartialResources, Priority, pageFields, Total } from "./common.ts";
+import { Count, Instant, Name, Priority, pageFields, Size, Total } from "./common.ts";
 import { Container } from "./containers.ts";
 import { EventsReply, FinalState } from "./events.ts";
 import { Lease } from "./leases.ts";
@@ -29,7 +29,7 @@ export const Submission = z
     onFailure: z.enum(["continue", "stop"]).optional().describe("Whether one failed index stops a job"),
     master: z
       .strictObject({
-        resources: PartialResources.optional(),
+        resources: Size.optional(),
         launch: Launch,
         placement: Placement.omit({ spread: true, same: true, near: true }).optional(),
         lease: Lease.optional(),

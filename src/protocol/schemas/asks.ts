@@ -1,17 +1,7 @@
 import * as z from "zod";
 import { portVariable } from "../environment.ts";
 import { LIMITS } from "../limits.ts";
-import {
-  boundedRecord,
-  Count,
-  Execution,
-  LabelKey,
-  Labels,
-  Name,
-  PartialResources,
-  Priority,
-  Resources,
-} from "./common.ts";
+import { boundedRecord, Count, Execution, LabelKey, Labels, Name, Priority, Resources, Size } from "./common.ts";
 import { Lease, SpanMs } from "./leases.ts";
 
 /** The operating system ends an argument at a NUL, so one that has it could never be passed on whole. */
@@ -84,7 +74,7 @@ export const AskRequest = z
   .strictObject({
     name: Name.describe("Sending a name again changes the fields given, for what is not yet granted"),
     count: Count.max(LIMITS.containersPerAsk).optional().describe("The total ever wanted; 1 by default"),
-    resources: PartialResources.optional().describe("Of each container; 1 CPU and 1 GiB by default"),
+    resources: Size.optional().describe("Of each container; 1 CPU and 1 GiB by default"),
     execution: z
       .enum([...Execution.options, "any"])
       .optional()

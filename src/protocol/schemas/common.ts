@@ -53,6 +53,18 @@ export const Resources = z
 
 export const PartialResources = Resources.partial().meta({ id: "PartialResources" });
 
+/** Of a container. The dimensions that it leaves out keep their value, or take their default. */
+export const Size = Resources.extend({
+  cpuMillis: z
+    .int()
+    .min(1, "no process can run on no CPU: give at least 1m")
+    .max(MAX_AMOUNT)
+    .describe("Thousandths of a CPU"),
+  memoryMiB: z.int().min(1, "no process can run in no memory: give at least 1Mi").max(MAX_AMOUNT),
+})
+  .partial()
+  .meta({ id: "Size" });
+
 /** A sum over many containers or nodes, which may pass the bound on any one of them. */
 export const Total = z
   .strictObject({ cpuMillis: Count, memoryMiB: Count, gpus: Count, extra: z.record(z.string(), Count).optional() })

@@ -34,6 +34,7 @@ export const WaitReason = z.enum([
   "queue-max",
   "masters-share",
   "cluster-limit",
+  "tenant-limit",
   "no-nodes",
   "no-match",
   "no-room",

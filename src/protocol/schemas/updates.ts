@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Count, Execution, Instant, PartialResources, Resources } from "./common.ts";
+import { Count, Execution, Instant, Resources, Size } from "./common.ts";
 import { Lease } from "./leases.ts";
 
 const Ref = z
@@ -12,7 +12,7 @@ export const UpdateRequest = z
   .strictObject({
     container: z.string().max(100),
     version: Count.optional().describe("If given, it must be the container's current one"),
-    resources: PartialResources.optional().describe("The dimensions to change, up or down"),
+    resources: Size.optional().describe("The dimensions to change, up or down"),
     execution: Execution.optional(),
     lease: Lease.optional().describe("Renews the lease from now. By itself it does not disturb an update that waits"),
     timeoutMs: Count.max(365 * 86_400_000)

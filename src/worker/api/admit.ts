@@ -1,4 +1,4 @@
-/** The one guard that every request passes before any object is touched: token, role, size, schemas. */
+/** The one guard that every request passes before any object is touched: token, role, rate, size, schemas. */
 import type { Context } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { sha256 } from "hono/utils/crypto";
@@ -11,6 +11,7 @@ import { validate } from "../../protocol/validation.ts";
 import type { Call, Env } from "../env.ts";
 import { readJson, TOO_LARGE } from "../read-json.ts";
 import { authenticate } from "../tokens.ts";
+import { checkRate, countRequest } from "./rate.ts";
 import { problemReply } from "./replies.ts";
 
 const NO_QUERY = z.strictObject({});
@@ -34,19 +35,25 @@ export async function admit(context: Context<{ Bindings: Env }>, route: Route): 
     return refuse("forbidden", `this token is for node "${claims.name}"`);
   if (!Name.safeParse(cluster).success) return refuse("not-found", "that is not a cluster's name");
 
+  const bare = { cluster, ...bearer, target, query: {}, body: undefined };
+  const tooFast = await checkRate(env, bare);
+  if (tooFast !== undefined) return tooFast;
+
   const search = req.query();
   const query = Object.keys(search).length === 0 ? {} : validate(route.query ?? NO_QUERY, search);
   if (isRefusal(query)) return query;
-  const call = { cluster, ...bearer, target, query, body: undefined };
-  if (route.body === undefined) return call;
+  if (route.body === undefined) return { ...bare, query };
 
   // The middleware makes a stream of the body even when its length is given, which costs more than reading it.
   const isShort = Number(req.header("Content-Length")) <= LIMITS.requestBytes;
   if (!isShort && (await limitBody(context, async () => undefined)) !== undefined) return TOO_LARGE;
-  const body = readJson(route.body, await req.raw.text());
+  const text = await req.raw.text();
+  countRequest(bare, text.length);
+  const body = readJson(route.body, text);
   if (isRefusal(body)) return body;
   // The body goes on as written: no schema fills in defaults, but for the configuration, which is stored that way.
-  if (!route.creates) return { ...call, body: body.written, ifMatch: req.header("If-Match") };
+  const call = { ...bare, query, body: body.written, bodyChars: text.length };
+  if (!route.creates) return { ...call, ifMatch: req.header("If-Match") };
 
   // A key of our own makes the Worker's retries safe when the caller gave none.
   const key = req.header("Idempotency-Key") || crypto.randomUUID();
@@ -54,7 +61,6 @@ export async function admit(context: Context<{ Bindings: Env }>, route: Route): 
     return refuse("invalid-request", `an Idempotency-Key has at most ${MAX_KEY_CHARS} characters`);
   return {
     ...call,
-    body: body.written,
     idempotency: { key, digest: (await sha256(JSON.stringify(body.value))) ?? "" },
   };
 }

@@ -7,6 +7,7 @@ import { type Call, type Env, SPEAKER_HEADER, type Speaker } from "../env.ts";
 import { sign } from "../tokens.ts";
 import { readLogs } from "./logs.ts";
 import { askCoordinator, callObject } from "./objects.ts";
+import { countReply } from "./rate.ts";
 import { jsonReply } from "./replies.ts";
 
 export async function dispatch(env: Env, name: RouteName, call: Call, request: Request): Promise<Response | Refusal> {
@@ -15,6 +16,7 @@ export async function dispatch(env: Env, name: RouteName, call: Call, request: R
   if (name === "readLogs") return readLogs(env, call as Call<LogsQuery>);
 
   const answer = await askCoordinator(env, name, call);
+  countReply(call, answer);
   if (isRefusal(answer)) return answer;
   const { json, etag, node } = answer;
   if (node === undefined) return jsonReply(json, "creates" in ROUTES[name] ? 201 : 200, etag);

@@ -6,6 +6,7 @@ import type { LogsQuery } from "../../protocol/schemas/containers.ts";
 import type { LogSource } from "../coordinator/container-routes.ts";
 import type { Call, Env } from "../env.ts";
 import { askCoordinator, callObject } from "./objects.ts";
+import { checkRate, countReply } from "./rate.ts";
 
 /** A reply ends at either bound, well inside the platform's limit on calls. The reader then asks again. */
 const MAX_READS = 400;
@@ -66,12 +67,14 @@ function reader(env: Env, call: Call<LogsQuery>): Read {
   let located: { source: LogSource; at: number } | undefined;
   return async (offset) => {
     if (located === undefined || !located.source.isLaunched || Date.now() - located.at >= FOLLOW_WAIT_MS) {
-      const answer = await askCoordinator(env, "readLogs", call);
+      // Otherwise one request would buy hundreds of calls to the coordinator.
+      const answer = (located && (await checkRate(env, call))) ?? (await askCoordinator(env, "readLogs", call));
+      countReply(call, answer);
       if (isRefusal(answer)) return answer;
       located = { source: JSON.parse(answer.json), at: Date.now() };
     }
     const { source } = located;
-    const { node, isLaunched } = source;
+    const { node, tenant, isLaunched } = source;
     const request = {
       container: call.target,
       stream,
@@ -79,7 +82,9 @@ function reader(env: Env, call: Call<LogsQuery>): Read {
       waitMs: follow && !source.isFinished ? FOLLOW_WAIT_MS : 0,
     };
     const chunk =
-      isLaunched && node !== undefined ? await callObject(() => env.NODE.getByName(node).readLog(request)) : undefined;
+      isLaunched && node !== undefined
+        ? await callObject(() => env.NODE.getByName(node).readLog(request, tenant))
+        : undefined;
     if (isRefusal(chunk)) return chunk;
     if (chunk === undefined || chunk.state === "unknown")
       return withoutMachine(source, offset, chunk !== undefined, follow);

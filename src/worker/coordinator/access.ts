@@ -5,8 +5,9 @@ import type { App } from "../../core/cluster/state.ts";
 import { appId, appSerial } from "../../protocol/ids.ts";
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import type { App as AppView } from "../../protocol/schemas/apps.ts";
+import type { Env } from "../env.ts";
 import type { Store } from "../storage/store.ts";
-import { type Claims, ROOT } from "../tokens.ts";
+import { acceptedSecrets, type Bearer, ROOT } from "../tokens.ts";
 
 export interface Caller {
   readonly token?: TokenRecord;
@@ -20,7 +21,9 @@ export const NODE_REMOVED = refuse("node-removed", "this node was removed, or it
 
 const ROOT_TOKEN: TokenRecord = { ...ROOT, name: "root", createdAt: 0 };
 
-export function identify({ cluster }: Store, claims: Claims): Caller | Refusal {
+export function identify({ cluster }: Store, { claims, secret }: Bearer, env: Env): Caller | Refusal {
+  // Either this object or the Worker that admitted the call has an older deployment's secrets. The next try tells which.
+  if (!acceptedSecrets(env).includes(secret)) return refuse("unavailable", "the secret is being changed");
   if (claims.role === "attempt") return { master: claims };
   if (claims.role === "node") return cluster.nodes.has(claims.id) ? {} : NODE_REMOVED;
   const token = claims.id === ROOT.id ? ROOT_TOKEN : cluster.tokens.get(claims.id);

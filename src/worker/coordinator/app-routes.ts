@@ -84,7 +84,7 @@ export const appRoutes: Operations<
     const refusal = register(store.cluster, live, caller.master, idempotency?.key);
     if (refusal !== undefined) return refusal;
     return async () => {
-      const { id, attempt, acknowledged, master } = live.record;
+      const { id, tenant, attempt, acknowledged, master } = live.record;
       const containers = containersOf(store.cluster, live).filter(({ ask }) => ask !== MASTER_ASK);
       const state = {
         attempt: attempt.number,
@@ -92,7 +92,7 @@ export const appRoutes: Operations<
         containers: containers.map(containerView),
         asks: askViews(live),
       };
-      const claims = { role: "attempt", app: id, attempt: attempt.number, launch: master?.container } as const;
+      const claims = { role: "attempt", app: id, tenant, attempt: attempt.number, launch: master?.container } as const;
       return answer({ ...state, token: await sign(env, name, claims, ATTEMPT_LIFE_S) } satisfies Registration);
     };
   },

@@ -1,5 +1,6 @@
 /** The cluster's totals, its configuration and its tokens. */
 import { configure } from "../../core/cluster/configure.ts";
+import { hasNeighbours } from "../../core/cluster/ledger/places.ts";
 import type { TokenRecord } from "../../core/cluster/records.ts";
 import { checkTenants, findTenant } from "../../core/cluster/scheduling/queue-tree.ts";
 import { type Cluster, present } from "../../core/cluster/state.ts";
@@ -9,15 +10,20 @@ import { isRefusal, refuse } from "../../protocol/problems.ts";
 import type { ClusterTotals } from "../../protocol/schemas/cluster.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { Identity, Issued, Token } from "../../protocol/schemas/tokens.ts";
-import type { Answer } from "../env.ts";
+import type { Answer, Call } from "../env.ts";
 import { sign } from "../tokens.ts";
 import { notFound } from "./access.ts";
-import { answer, type Decision, type Operations, page } from "./operation.ts";
+import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
 
 type Names =
   "getCluster" | "whoami" | "listQueues" | "getConfig" | "putConfig" | "createToken" | "listTokens" | "revokeToken";
 
-export const clusterRoutes: Operations<Names> = {
+export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context, call: Call): Decision } = {
+  /** No route leads here: the Worker asks, to know whether the caller's request rate is limited. */
+  hasNeighbours({ store: { cluster } }, { claims }): Decision {
+    return () => answer(hasNeighbours(cluster, "tenant" in claims ? claims.tenant : undefined));
+  },
+
   getCluster({ store: { cluster }, env }, { cluster: name }): Decision {
     return () =>
       answer({
@@ -83,8 +89,8 @@ export const clusterRoutes: Operations<Names> = {
       cluster.tokens.set(token.id, token);
       cluster.changes.put("token", token.id, token);
     }
-    const { id, role } = token;
-    return async () => answer({ id, token: await sign(env, name, { role, id }) } satisfies Issued);
+    const { id, role, tenant } = token;
+    return async () => answer({ id, token: await sign(env, name, { role, id, tenant }) } satisfies Issued);
   },
 
   listTokens({ store: { cluster } }, { query: { limit, cursor = "" } }): Decision {

@@ -15,6 +15,7 @@ import { answer, type Context, type Decision, type Operations, page } from "./op
 export interface LogSource {
   /** Absent if the machine is lost or removed. */
   node?: string;
+  tenant: string;
   isLaunched: boolean;
   hasStarted: boolean;
   isFinished: boolean;
@@ -33,8 +34,9 @@ export const containerRoutes: Operations<"listContainers" | "getContainer" | "re
 
   getContainer(context, { target }): Decision {
     return () => {
-      const container = findContainer(context, target);
-      if (isRefusal(container)) return container;
+      const found = findContainer(context, target);
+      if (isRefusal(found)) return found;
+      const { container } = found;
       const isRunning = container.startedAt !== undefined && container.state !== "finished";
       return { ...answer(containerView(container)), node: isRunning ? container.host.id : undefined };
     };
@@ -42,13 +44,14 @@ export const containerRoutes: Operations<"listContainers" | "getContainer" | "re
 
   readLogs(context, { target, query: { stream = "stdout" } }): Decision {
     return () => {
-      const container = findContainer(context, target);
-      if (isRefusal(container)) return container;
-      const { id, host, launch, startedAt, state } = container;
+      const found = findContainer(context, target);
+      if (isRefusal(found)) return found;
+      const { id, host, launch, startedAt, state } = found.container;
       const { cluster, containers } = context.store;
       const tails = state === "finished" ? containers.tailsOf(id) : undefined;
       return answer({
         node: (cluster.nodes.get(host.id)?.record.state ?? "lost") === "lost" ? undefined : host.id,
+        tenant: found.tenant,
         isLaunched: launch !== undefined,
         hasStarted: startedAt !== undefined,
         isFinished: state === "finished",
@@ -62,12 +65,12 @@ function owned(cluster: Cluster, container: Container): Owned {
   return { container, tenant: appOf(cluster, container).record.tenant };
 }
 
-function findContainer({ store, caller }: Context, target: string): Container | Refusal {
+function findContainer({ store, caller }: Context, target: string): Owned | Refusal {
   const id = containerSerial(target);
   const live = store.cluster.containers.get(id);
   const found = live === undefined ? store.containers.find(id) : owned(store.cluster, live);
   return found !== undefined && maySee(caller, found.tenant, found.container.app)
-    ? found.container
+    ? found
     : notFound("container", target);
 }
 

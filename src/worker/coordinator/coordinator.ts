@@ -91,7 +91,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
         }
         // It is stored with the settings, which are written before a cluster has a node to launch anything on.
         settings.name = call.cluster;
-        const caller = identify(store, call.claims);
+        const caller = identify(store, call, this.env);
         if (isRefusal(caller)) return caller;
         // Registering has its own rule: a launch may do it again after its first attempt has ended.
         const fenced = route === "register" ? undefined : checkMaster(store, caller);

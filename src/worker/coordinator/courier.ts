@@ -26,7 +26,8 @@ export async function makeDelivery(env: Env, store: Store, node: Node): Promise<
     deadBand: deadBandOf(node),
   };
   for (const { order, claim } of masters) {
-    order.token = await sign(env, cluster.settings.name, { role: "attempt", app: appSerial(order.app), ...claim });
+    const claims = { role: "attempt", app: appSerial(order.app), tenant: order.tenant, ...claim } as const;
+    order.token = await sign(env, cluster.settings.name, claims);
   }
   return delivery;
 }

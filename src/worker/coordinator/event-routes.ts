@@ -11,7 +11,6 @@ import { hearMaster } from "../../core/cluster/apps/attempts.ts";
 import { headroom } from "../../core/cluster/scheduling/admission.ts";
 import { present } from "../../core/cluster/state.ts";
 import { eventView } from "../../core/cluster/views.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import { NOTHING } from "../../protocol/resources.ts";
 import type { AllocateReply } from "../../protocol/schemas/apps.ts";
@@ -20,13 +19,11 @@ import type { Answer } from "../env.ts";
 import { ATTEMPT_LIFE_S, sign } from "../tokens.ts";
 import { type FoundApp, findApp } from "./access.ts";
 import { answer, type Context, type Decision, type Operations } from "./operation.ts";
+import type { Poll } from "./polls.ts";
 
-interface Reading {
-  readonly app: number;
+interface Reading extends Poll {
   readonly after: number;
   readonly untilAt: number;
-  /** While it waits, it counts as the master's heartbeat. */
-  readonly isHeartbeat: boolean;
   /** The call has changed something, so it must not be answered with a refusal to wait. */
   readonly hasChanged?: boolean;
   readonly reply: (context: Context, found: FoundApp, events: EventsReply) => Answer | Promise<Answer>;
@@ -50,7 +47,7 @@ export const eventRoutes: Operations<"allocate" | "readEvents"> = {
     );
   },
 
-  allocate(context, { cluster: name, claims, isAgeing, target, body }): Decision {
+  allocate(context, { cluster: name, claims, isAgeing, target, body, bodyChars }): Decision {
     const { store, caller, env } = context;
     const { cluster } = store;
     const found = findApp(store, caller, target);
@@ -79,6 +76,7 @@ export const eventRoutes: Operations<"allocate" | "readEvents"> = {
         after,
         untilAt: cluster.now + (body.waitMs ?? 0),
         isHeartbeat,
+        bodyChars,
         hasChanged: changesSomething(body),
         reply,
       });
@@ -116,13 +114,10 @@ async function wait(context: Context, reading: Reading): Promise<Answer | Refusa
   const { app: id, untilAt, isHeartbeat } = reading;
   const app = present(cluster.apps.get(id));
   const heard = isHeartbeat ? app : undefined;
-  // Watchers are counted apart, so that they cannot shut the master out.
-  if ((isHeartbeat ? app.polls : polls.count(id) - app.polls) >= LIMITS.pollsPerApp) {
-    if (reading.hasChanged) return read(context, { ...reading, untilAt: 0 });
-    return refuse("limit-reached", `an application has at most ${LIMITS.pollsPerApp} open polls`, "waitMs");
-  }
+  const refusal = polls.refusalOf(cluster, app, reading);
+  if (refusal !== undefined) return reading.hasChanged ? read(context, { ...reading, untilAt: 0 }) : refusal;
   if (heard !== undefined) heard.polls += 1;
-  const woken = await polls.wait(id, untilAt - cluster.now);
+  const woken = await polls.wait(app.record.tenant, reading, untilAt - cluster.now);
   if (heard !== undefined) {
     heard.polls -= 1;
     // Before the next step looks at deadlines, or it would take the whole wait for silence.

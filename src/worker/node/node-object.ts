@@ -127,15 +127,15 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     return { usage: usageIn(contact, container), heardAt: container ? undefined : contact.heardAt, history };
   }
 
-  async readLog(read: Omit<LogRead, "id">): Promise<LogChunk | undefined> {
+  async readLog(read: Omit<LogRead, "id">, tenant: string): Promise<LogChunk | Refusal | undefined> {
     const socket = this.#socket;
     if (socket === undefined) {
       // The read goes out with one heartbeat's reply, and the answer comes with the next heartbeat.
       const isPolling = this.#presence.alive && this.#stored?.http !== undefined;
-      return isPolling ? this.#reads.open(read, 2 * heartbeatMs(this.#presence) + READ_TIMEOUT_MS) : undefined;
+      return isPolling ? this.#reads.open(read, tenant, 2 * heartbeatMs(this.#presence) + READ_TIMEOUT_MS) : undefined;
     }
-    const answer = this.#reads.open(read, read.waitMs + READ_TIMEOUT_MS);
-    this.#send(socket, { reads: this.#reads.takeUnsent() });
+    const answer = this.#reads.open(read, tenant, read.waitMs + READ_TIMEOUT_MS);
+    if (!isRefusal(answer)) this.#send(socket, { reads: this.#reads.takeUnsent() });
     return answer;
   }
 

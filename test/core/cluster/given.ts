@@ -21,7 +21,6 @@ import { advance, nextStepAt, settle, takeChanges } from "../../../src/core/clus
 import { appView, containerView, eventView, queueViews } from "../../../src/core/cluster/views.ts";
 import { appSerial, containerSerial } from "../../../src/protocol/ids.ts";
 import { isRefusal } from "../../../src/protocol/problems.ts";
-import { AllocateRequest, Submission } from "../../../src/protocol/schemas/apps.ts";
 import { Event } from "../../../src/protocol/schemas/events.ts";
 import { Explanation } from "../../../src/protocol/schemas/explain.ts";
 import { ShrinkPlan } from "../../../src/protocol/schemas/shrink.ts";
@@ -201,7 +200,7 @@ class Scenario {
 
   /** Scenarios call an application by its name. */
   submit(name, { tenant = "default", ...fields } = {}) {
-    const app = this.step((state) => submit(state, tenant, Submission.parse({ name, ...fields })));
+    const app = this.step((state) => submit(state, tenant, structuredClone({ name, ...fields })));
     if (isRefusal(app)) return app;
     this.#names.set(name, app.record.id);
     return undefined;
@@ -217,9 +216,7 @@ class Scenario {
   }
 
   allocate(name, request) {
-    return this.step((state) =>
-      allocateAsOperator(state, this.liveApp(name), AllocateRequest.parse(JSON.parse(JSON.stringify(request)))),
-    );
+    return this.step((state) => allocateAsOperator(state, this.liveApp(name), JSON.parse(JSON.stringify(request))));
   }
 
   /** `target` is such as "3cpu", "opportunistic" or "guaranteed 2cpu 1Gi". Dimensions that it leaves out stay. */

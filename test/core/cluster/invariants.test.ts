@@ -94,7 +94,7 @@ test("whatever happens, the invariants hold, a restart changes nothing, and each
     for (const node of [...cluster.state.nodesByName.keys()]) cluster.report(node);
     cluster.agents();
 
-    expect([cluster.state.apps.size, cluster.state.askCount, cluster.launches.size]).toEqual([0, 0, 0]);
+    expect([cluster.state.apps.size, cluster.state.askCounts.total, cluster.launches.size]).toEqual([0, 0, 0]);
     for (const events of cluster.log.values()) {
       const ids = (type) => events.filter((event) => event.type === type).map(({ container }) => container.id);
       expect(ids("container.finished").sort()).toEqual(ids("container.allocated").sort());

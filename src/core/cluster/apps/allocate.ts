@@ -125,7 +125,7 @@ function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: Readonly
         message: "a job has no master to start containers, so a new ask needs a launch",
       };
     }
-    const message = askLimitPassed(cluster, app.asks.size, 1);
+    const message = askLimitPassed(cluster, app.record.tenant, app.asks.size, 1);
     if (message !== undefined) return { code: "limit-reached", message };
   }
   const flaw = flawIn(app, request, names);

@@ -3,6 +3,7 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { add, DEFAULT_SIZE, equal, NOTHING, withDimensions } from "../../../protocol/resources.ts";
 import type { AskRequest, Placement } from "../../../protocol/schemas/asks.ts";
 import { overMaxLease } from "../leases/terms.ts";
+import { hasNeighbours } from "../ledger/places.ts";
 import { setReferences } from "../ledger/tallies.ts";
 import { wakeClaimant } from "../preemption/claimants.ts";
 import type { AskRecord } from "../records.ts";
@@ -25,13 +26,15 @@ interface Flaw {
 }
 
 /** Why an application that has `existing` asks cannot add `more`, if it cannot. */
-export function askLimitPassed(cluster: Cluster, existing: number, more: number): string | undefined {
+export function askLimitPassed(cluster: Cluster, tenant: string, existing: number, more: number): string | undefined {
   if (existing + more > LIMITS.asksPerApp) {
     return `an application has at most ${LIMITS.asksPerApp} asks; raise the count of one instead`;
   }
-  if (cluster.askCount + more > LIMITS.asks)
-    return `the cluster's live applications have ${LIMITS.asks} asks, the limit`;
-  return undefined;
+  const { askCounts } = cluster;
+  if (more === 0 || more <= askCounts.roomFor(tenant, LIMITS.asks, hasNeighbours(cluster, tenant))) return undefined;
+  return askCounts.total + more > LIMITS.asks
+    ? `a cluster's live applications have at most ${LIMITS.asks} asks`
+    : `tenant "${tenant}" has ${askCounts.of(tenant)} asks, and must leave some of the cluster's ${LIMITS.asks} to others`;
 }
 
 /** Why the ask could never be granted as it is written, if it could not. `names` are the asks that come with it. */
@@ -126,7 +129,7 @@ export function trackAsk(cluster: Cluster, app: App, record: AskRecord): Ask {
   const ask: Ask = { record, app, live: 0, reruns: undefined, bids: [], promotions: undefined, tallies: undefined };
   renewBids(cluster, ask);
   app.asks.set(record.name, ask);
-  cluster.askCount += 1;
+  cluster.askCounts.add(app.record.tenant, 1);
   retainLaunch(cluster, record.launch);
   setReferences(app, ask, true);
   return ask;
@@ -135,7 +138,7 @@ export function trackAsk(cluster: Cluster, app: App, record: AskRecord): Ask {
 export function forgetAsk(cluster: Cluster, ask: Ask): void {
   for (const rerun of rerunsOf(ask)) dropRerun(cluster, ask, rerun);
   releaseLaunch(cluster, ask.record.launch);
-  cluster.askCount -= 1;
+  cluster.askCounts.add(ask.app.record.tenant, -1);
   cluster.changes.put("ask", ask.record.id, null);
 }
 

@@ -4,9 +4,11 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../../../protocol/problems.ts";
 import type { Submission } from "../../../protocol/schemas/apps.ts";
 import type { AskRequest } from "../../../protocol/schemas/asks.ts";
+import { roomUnder } from "../../structures/census.ts";
+import { hasNeighbours } from "../ledger/places.ts";
 import type { AppRecord } from "../records.ts";
-import { chooseQueue, findTenant, nameInTenant } from "../scheduling/queue-tree.ts";
-import type { App, Cluster } from "../state.ts";
+import { chooseQueue, findTenant, leavesOf, nameInTenant } from "../scheduling/queue-tree.ts";
+import { type App, type Cluster, present } from "../state.ts";
 import { saveApp, trackApp } from "./apps.ts";
 import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
 import { watchApp } from "./attempts.ts";
@@ -27,13 +29,9 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
     if (flaw !== undefined)
       return refuse("invalid-request", `${where}.${flaw.field}: ${flaw.message}`, `${where}.${flaw.field}`);
   }
-  if (cluster.apps.size >= LIMITS.liveApps) {
-    return refuse(
-      "limit-reached",
-      `the cluster has ${LIMITS.liveApps} live applications; try again when one has finished`,
-    );
-  }
-  const tooMany = askLimitPassed(cluster, 0, requests.size);
+  const full = appLimitPassed(cluster, tenant);
+  if (full !== undefined) return refuse("limit-reached", `${full}; try again when one has finished`);
+  const tooMany = askLimitPassed(cluster, tenant, 0, requests.size);
   if (tooMany !== undefined) return refuse("limit-reached", tooMany, "asks");
 
   const kind = kindOf(submission);
@@ -59,6 +57,15 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
   for (const request of requests.values()) putAsk(cluster, app, request);
   watchApp(cluster, app);
   return app;
+}
+
+function appLimitPassed(cluster: Cluster, tenant: string): string | undefined {
+  const { apps, root } = cluster;
+  if (apps.size >= LIMITS.liveApps) return `the cluster has ${LIMITS.liveApps} live applications`;
+  const own = leavesOf(present(root.children.get(tenant))).reduce((sum, leaf) => sum + leaf.apps.size, 0);
+  return roomUnder(LIMITS.liveApps, apps.size, own, hasNeighbours(cluster, tenant)) > 0
+    ? undefined
+    : `tenant "${tenant}" has ${own} live applications, and must leave some of the cluster's ${LIMITS.liveApps} to others`;
 }
 
 function kindOf({ master, asks = [] }: Submission): AppRecord["kind"] {

@@ -6,6 +6,7 @@ import { markOpened } from "../scheduling/pools.ts";
 import type { App, Ask, Cluster, Hold, Node, Queue } from "../state.ts";
 import { listForPromotion } from "../updates/promotable.ts";
 import { type Account, COLUMNS, countsAsOpportunistic, entriesOf } from "./account.ts";
+import { countIn } from "./places.ts";
 import { deadlineOf, withIdle } from "./room.ts";
 import { recount } from "./tallies.ts";
 
@@ -75,6 +76,8 @@ function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Contai
     node.opportunisticCount += sign;
     cluster.opportunisticCount += sign;
   }
+  if (node.census !== undefined) countIn(node.census, ask.app.record.tenant, container, sign);
+  if (cluster.census !== undefined) countIn(cluster.census, ask.app.record.tenant, container, sign);
   if (container.lease === "forever" || container.renewal?.term === "forever" || container.sent?.term === "forever")
     node.foreverCount += sign;
   if (node.forecast !== undefined) node.idle = withIdle(node, container, sign);

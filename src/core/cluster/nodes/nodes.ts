@@ -105,6 +105,7 @@ export function trackNode(cluster: Cluster, record: NodeRecord): Node {
     host: { id, name, address },
     holds: new Set(),
     opportunisticCount: 0,
+    census: undefined,
     foreverCount: 0,
     leaseAt: Infinity,
     timeline: undefined,

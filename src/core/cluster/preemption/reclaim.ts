@@ -1,8 +1,8 @@
 /** A queue that is under its due, and that a pass left waiting, takes capacity back from siblings that are over theirs. */
-import { LIMITS } from "../../../protocol/limits.ts";
 import { settleSameValue } from "../apps/containers.ts";
+import { placesInCluster } from "../ledger/places.ts";
 import type { Ground } from "../records.ts";
-import { awaitsMaster, isAtContainerLimit, isMasters, mastersLimit } from "../scheduling/admission.ts";
+import { awaitsMaster, isMasters, mastersLimit } from "../scheduling/admission.ts";
 import { wantedBy } from "../scheduling/bids.ts";
 import { bidsInLine, compareBids } from "../scheduling/line.ts";
 import { type Bid, type Cluster, membersOf, present, type Queue, wholeOf } from "../state.ts";
@@ -113,7 +113,7 @@ function shapeOf(bid: Bid): string | undefined {
 function wantsHold(cluster: Cluster, bid: Bid): boolean {
   // Work that is running already is no reason to evict other work.
   if (bid.promotion !== undefined || isUnderTruce(cluster, bid.ask)) return false;
-  if ((bid.holds?.size ?? 0) >= wantedBy(bid) || isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers))
+  if ((bid.holds?.size ?? 0) >= wantedBy(bid) || placesInCluster(cluster, bid.ask.app.record.tenant, "guaranteed") < 1)
     return false;
   return isMasters(bid) ? mastersLimit(cluster, bid.ask.app.queue, bid.need) === undefined : !awaitsMaster(bid);
 }

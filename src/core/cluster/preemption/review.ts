@@ -1,9 +1,8 @@
 /** Looks after holds: drops those that have lost their point, and grants those whose room has come free. */
-
-import { LIMITS } from "../../../protocol/limits.ts";
 import { add, fits, NOTHING, type Resources, subtract } from "../../../protocol/resources.ts";
+import { placesInCluster } from "../ledger/places.ts";
 import { isReady } from "../ledger/room.ts";
-import { awaitsMaster, isAtContainerLimit } from "../scheduling/admission.ts";
+import { awaitsMaster } from "../scheduling/admission.ts";
 import { afterAwards, award } from "../scheduling/award.ts";
 import { wantedBy } from "../scheduling/bids.ts";
 import { ruleAgainst } from "../scheduling/filters.ts";
@@ -63,11 +62,10 @@ function hasPoint(cluster: Cluster, { record: { resources, grounds }, bid, node 
 /** Other holds do not count here: each is covered by room to come, so it does not matter which is granted first. */
 function areRipe(cluster: Cluster, bid: Bid, holds: Hold[]): boolean {
   const hasRoom = ([node, { length }]: [Node, Hold[]]): boolean =>
-    (bid.update !== undefined || !isAtContainerLimit(node, "guaranteed", LIMITS.containersPerNode)) &&
     fits(add(NOTHING, bid.need, length), subtract(node.record.capacity, node.guaranteed));
   return (
     wantedBy(bid) > 0 &&
-    !isAtContainerLimit(cluster, "guaranteed", LIMITS.liveContainers) &&
+    placesInCluster(cluster, bid.ask.app.record.tenant, "guaranteed", holds.length) === holds.length &&
     Map.groupBy(holds, ({ node }) => node)
       .entries()
       .every(hasRoom) &&

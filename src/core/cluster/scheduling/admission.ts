@@ -1,14 +1,15 @@
-/** The limits on a bid that have nothing to do with nodes: its queues' `max`, and the masters' share. */
+/** The limits on a bid that have nothing to do with nodes: the count of containers, its queues' `max`, and the masters' share. */
 import { type Dimension, dimensionsOf, formatDimension, mapDimensions } from "../../../protocol/dimensions.ts";
 import { MASTER_ASK } from "../../../protocol/ids.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { NOTHING, type Resources } from "../../../protocol/resources.ts";
 import type { Execution } from "../../../protocol/schemas/common.ts";
+import { hasNeighbours, placesInCluster, takesPlace } from "../ledger/places.ts";
 import { type Bid, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
 import { favouredBid, hasPriorityOver } from "./precedence.ts";
 
 export type Limit =
-  | { readonly kind: "master-first" | "cluster-limit" }
+  | { readonly kind: "master-first" | "cluster-limit" | "tenant-limit" }
   | {
       readonly kind: "queue-max" | "masters-share";
       readonly queue: Queue;
@@ -26,9 +27,9 @@ export function awaitsMaster(bid: Bid): boolean {
   return record.master !== undefined && bid.update === undefined && !isMasters(bid) && asks.get(MASTER_ASK)?.live === 0;
 }
 
-/** Each type has the whole of the limit on containers, so that opportunistic ones never keep a guaranteed one out. */
-export function isAtContainerLimit(holder: Cluster | Node, execution: Execution, limit: number): boolean {
-  return holder.containers.size - (execution === "guaranteed" ? holder.opportunisticCount : 0) >= limit;
+/** None of the tenant's bids of this type can be served, so a pass need not look at them one by one. */
+export function isShutOut(cluster: Cluster, { name, parent }: Queue, execution: Execution): boolean {
+  return parent === cluster.root && placesInCluster(cluster, name, execution) < 1 && !cluster.updateBidCounts.get(name);
 }
 
 function isDemotion({ containers }: Cluster, { execution, update }: Bid): boolean {
@@ -42,14 +43,11 @@ function isFullOfBorrowers(cluster: Cluster, node: Node): boolean {
 /** What keeps the bid from being served. If it has a hold, it would be served in that hold's place. */
 export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
   const { ask, execution, quota, holds, update } = bid;
+  const { tenant } = ask.app.record;
   const members = membersOf(bid);
   if (awaitsMaster(bid)) return { kind: "master-first" };
-  if (
-    update === undefined &&
-    bid.promotion === undefined &&
-    isAtContainerLimit(cluster, execution, LIMITS.liveContainers + 1 - members)
-  )
-    return { kind: "cluster-limit" };
+  if (placesInCluster(cluster, tenant, execution, members) < members && takesPlace(cluster, bid))
+    return { kind: hasNeighbours(cluster, tenant) ? "tenant-limit" : "cluster-limit" };
   if (isDemotion(cluster, bid) && isFullOfBorrowers(cluster, present(update).node)) return { kind: "cluster-limit" };
   const isHeld = holds !== undefined && holds.size > 0;
   const favoured = execution === "guaranteed" && !isHeld ? favouredBid(cluster) : undefined;

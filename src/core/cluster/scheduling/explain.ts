@@ -31,7 +31,7 @@ const FILTER_PHRASES: Record<Filter, string> = {
   same: "ruled out by `same`",
   near: "ruled out by `near`",
   apartFrom: "ruled out by `apartFrom`",
-  "container-limit": `with ${LIMITS.containersPerNode} containers already`,
+  "container-limit": "with as many containers as a node, or this tenant on it, may have",
   held: "held for other work",
   cpu: "short of CPU",
   memory: "short of memory",
@@ -40,6 +40,12 @@ const FILTER_PHRASES: Record<Filter, string> = {
 };
 const FILTERS = Object.keys(FILTER_PHRASES) as Filter[];
 const ROOM_FILTERS = FILTERS.slice(FILTERS.indexOf("container-limit"));
+
+const LIMIT_MESSAGES = {
+  "master-first": "the application's master has to get its container first",
+  "cluster-limit": "the limit on live containers is reached",
+  "tenant-limit": `its tenant has all that it may of the cluster's ${LIMITS.liveContainers} live containers`,
+};
 
 export function explain(cluster: Cluster, app: App): Explanation {
   const { queue } = app;
@@ -141,13 +147,7 @@ function withEstimate(cluster: Cluster, bid: Bid, cause: Cause): Cause {
 function limitCause(limit: Limit | undefined, execution: Execution): Cause | undefined {
   if (limit === undefined) return undefined;
   const reason = limit.kind;
-  if (!("queue" in limit)) {
-    const atLimit = "the limit on live containers is reached";
-    return {
-      reason,
-      message: reason === "master-first" ? "the application's master has to get its container first" : atLimit,
-    };
-  }
+  if (!("queue" in limit)) return { reason, message: LIMIT_MESSAGES[limit.kind] };
   const [used, most] = [limit.used, limit.bound.amount].map((amount) => formatDimension(limit.bound.name, amount));
   const where = limit.queue.parent === undefined ? "the cluster" : `queue ${limit.queue.path}`;
   if (reason === "masters-share")

@@ -1,14 +1,12 @@
 /** Whether a node can take a bid. Each filter gives its name, so `explain` comes from the real decision. */
-
-import { LIMITS } from "../../../protocol/limits.ts";
 import { add, fits } from "../../../protocol/resources.ts";
 import type { Placement } from "../../../protocol/schemas/asks.ts";
 import type { Filter } from "../../../protocol/schemas/explain.ts";
 import { leaseOf, leaseRuleAgainst } from "../leases/terms.ts";
+import { placesOnNode, takesPlace } from "../ledger/places.ts";
 import { isReady, roomOn } from "../ledger/room.ts";
 import { NODE, referrersOf, tallyOf, valueOn } from "../ledger/tallies.ts";
 import type { Ask, Bid, Cluster, Node } from "../state.ts";
-import { isAtContainerLimit } from "./admission.ts";
 import { TRAITS } from "./pools.ts";
 import { roomFor } from "./timeline.ts";
 
@@ -29,16 +27,13 @@ export function filterAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | 
 }
 
 /** The filters that more free room would not change. */
-export function ruleAgainst(
-  cluster: Cluster,
-  node: Node,
-  { ask, need, execution, update, promotion }: Bid,
-): Filter | undefined {
+export function ruleAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {
+  const { ask, need, update, promotion } = bid;
   const { name, tenants, labels, capacity } = node.record;
   const { placement } = ask.record.terms;
   if (update !== undefined && update.node !== node) return "nodes";
   if (!isReady(node)) return "not-ready";
-  if (update !== undefined || promotion?.candidates.has(node)) return undefined;
+  if (update !== undefined || promotion?.candidates.has(node)) return countAgainst(cluster, node, bid);
   if (node.record.isDraining) return "draining";
   if (promotion?.mayRelocate === false) return "nodes";
   if (tenants !== "*" && !tenants.includes(ask.app.record.tenant)) return "tenant";
@@ -50,8 +45,14 @@ export function ruleAgainst(
     leaseRuleAgainst(cluster, node, leaseOf(ask), placement) ??
     (placement && relationAgainst(cluster, node, ask, placement)) ??
     (isShunned(cluster, node, ask) ? "apartFrom" : undefined) ??
-    (isAtContainerLimit(node, execution, LIMITS.containersPerNode - node.holds.size) ? "container-limit" : undefined)
+    countAgainst(cluster, node, bid)
   );
+}
+
+function countAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {
+  const together = (bid.ask.record.terms.gang && bid.promotion?.candidates.get(node)?.size) || 1;
+  const isFull = placesOnNode(cluster, node, bid, together) < together && takesPlace(cluster, bid);
+  return isFull ? "container-limit" : undefined;
 }
 
 function relationAgainst(

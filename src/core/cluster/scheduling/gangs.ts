@@ -1,10 +1,10 @@
 /** A gang is granted whole or not at all, and falls as one. */
 import { timesItFits } from "../../../protocol/dimensions.ts";
-import { LIMITS } from "../../../protocol/limits.ts";
 import { isBlameless } from "../../../protocol/outcomes.ts";
 import { add, NOTHING } from "../../../protocol/resources.ts";
 import { stop } from "../apps/containers.ts";
 import { isLong, isStable, leaseOf } from "../leases/terms.ts";
+import { placesOnNode } from "../ledger/places.ts";
 import { displaces } from "../ledger/room.ts";
 import { NODE, valueOn } from "../ledger/tallies.ts";
 import type { Container } from "../records.ts";
@@ -45,10 +45,10 @@ export function placeGang(cluster: Cluster, bid: Bid): Node[] | undefined {
     .find((nodes) => nodes !== undefined);
 }
 
-/** How many more containers the node may have by count. */
-export function placesOn({ config }: Cluster, node: Node, { ask }: Bid): number {
-  const services = leaseOf(ask) === "forever" ? config.policy.foreverPerNode - node.foreverCount : Infinity;
-  return Math.max(Math.min(LIMITS.containersPerNode - node.containers.size, services), 1);
+/** How many of the bid's containers the node may have by count. */
+export function placesOn(cluster: Cluster, node: Node, bid: Bid): number {
+  const services = leaseOf(bid.ask) === "forever" ? cluster.config.policy.foreverPerNode - node.foreverCount : Infinity;
+  return Math.max(Math.min(placesOnNode(cluster, node, bid, membersOf(bid)), services), 1);
 }
 
 /** Under `same`, the slots of each value; otherwise all of them together. */

@@ -7,7 +7,7 @@ import { displaces } from "../ledger/room.ts";
 import { wakeClaimant } from "../preemption/claimants.ts";
 import { keepHolds } from "../preemption/holds.ts";
 import { type App, type Bid, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
-import { limitOn, mastersBudget } from "./admission.ts";
+import { isShutOut, limitOn, mastersBudget } from "./admission.ts";
 import { protectOverdue } from "./aging.ts";
 import { afterAwards, award } from "./award.ts";
 import { bookAhead, reviseBookings } from "./backfill.ts";
@@ -135,7 +135,8 @@ class Search {
 
   #inQueue(queue: Queue, above: Resources): Turn | undefined {
     const execution = this.#execution;
-    const allowed = queue.max[execution].length === 0 ? above : leftUnderMax(queue, execution, above);
+    const open = isShutOut(this.#cluster, queue, execution) ? NOTHING : above;
+    const allowed = queue.max[execution].length === 0 ? open : leftUnderMax(queue, execution, open);
     const hasMasters = queue.children.size === 0 && queue.masters !== NOTHING;
     const admits = this.#admits(
       allowed,
