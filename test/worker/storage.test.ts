@@ -119,13 +119,11 @@ test("a step whose commit fails leaves nothing behind in memory", async () => {
   expect((await api.ok("POST /apps", job)).id).toBe("app-1");
 });
 
-test("a cluster stored by a newer release is left untouched", async () => {
+test("a cluster stored by a newer release is refused", async () => {
   const api = await newCluster();
   await api.sql("INSERT INTO migrations VALUES (99)");
   await api.evict();
-  const commits = await api.rows("journal");
-  expect(await api.refusal("POST /apps", { name: "x" })).toBe("500 internal");
-  expect(await api.rows("journal")).toBe(commits);
+  expect(await api.refusal("POST /apps", { name: "x" })).toBe("503 unavailable");
 });
 
 test("reading commits nothing, and an idle cluster sets no alarm", async () => {

@@ -41,6 +41,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
+    migrate(ctx.storage);
     void ctx.blockConcurrencyWhile(() => this.#alarm.load());
   }
 
@@ -148,7 +149,6 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   }
 
   #load(now: number): Store {
-    migrate(this.ctx.storage);
     this.#store = new Store(this.ctx.storage.sql, now);
     return this.#store;
   }

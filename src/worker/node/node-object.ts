@@ -24,6 +24,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse, toProblem } from "../../protocol/problems.ts";
 import { Heartbeat, type LogChunk, type LogRead, type Orders, type WantedSet } from "../../protocol/schemas/agent.ts";
 import { type Env, type Measured, type NodeCalls, SPEAKER_HEADER, type Speaker } from "../env.ts";
+import { checkFormat } from "../formats.ts";
 import { readJson, TOO_LARGE } from "../read-json.ts";
 import type { Contact } from "./contact.ts";
 import { usageIn } from "./frames.ts";
@@ -54,8 +55,7 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
-    if ((this.#stored?.format ?? FORMAT) > FORMAT)
-      throw new Error("this node is stored in a format newer than this Heddle");
+    checkFormat("node", this.#stored?.format ?? FORMAT, FORMAT);
   }
 
   override fetch(request: Request): Response {

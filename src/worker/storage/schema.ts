@@ -1,4 +1,5 @@
 /** The coordinator's tables. A new format is a new entry at the end of `MIGRATIONS`; earlier ones never change. */
+import { checkFormat } from "../formats.ts";
 
 const MIGRATIONS = [
   `
@@ -34,11 +35,7 @@ export function migrate(storage: DurableObjectStorage): void {
   const { version } = sql
     .exec<{ version: number }>("SELECT coalesce(max(version), 0) AS version FROM migrations")
     .one();
-  if (version > MIGRATIONS.length) {
-    throw new Error(
-      `this cluster is stored in format ${version}, which is newer than this Heddle; deploy the newer one`,
-    );
-  }
+  checkFormat("cluster", version, MIGRATIONS.length);
   for (const [done, statements] of MIGRATIONS.entries()) {
     if (done < version) continue;
     storage.transactionSync(() => {
