@@ -1,0 +1,103 @@
+/** What the coordinator has durably decided. A step's changes count from their commit, and not at all if that fails. */
+import type { Changes } from "../../../src/core/cluster/changes.ts";
+import { checkInvariants } from "../../../src/core/cluster/invariants.ts";
+import type { AppRecord, Container, EventRecord, NodeRecord, Snapshot } from "../../../src/core/cluster/records.ts";
+import type { Cluster } from "../../../src/core/cluster/state.ts";
+import { eventView } from "../../../src/core/cluster/views.ts";
+import { appSerial } from "../../../src/protocol/ids.ts";
+import type { App } from "../../../src/protocol/schemas/apps.ts";
+import { PLATFORM_SKEW_MS } from "../platform/object-host.ts";
+import { brief, run } from "../run.ts";
+import { world } from "../world.ts";
+import { Chronicle } from "./chronicle.ts";
+import { PROMISES } from "./promises.ts";
+import { isSame } from "./same.ts";
+
+type NodeFacts = Pick<NodeRecord, "name" | "state">;
+
+export class Books {
+  /** The latest form of every container that there has been. */
+  readonly containers = new Map<number, Container>();
+  readonly apps = new Map<number, Chronicle>();
+  readonly nodes = new Map<string, NodeFacts>();
+  lastEventAt = 0;
+
+  onSettled(cluster: Cluster): void {
+    if (!cluster.changes.needsCommit) return;
+    const [violation] = checkInvariants(cluster);
+    if (violation !== undefined) run.violate(PROMISES.books, violation);
+  }
+
+  onChanges({ writes, runs, containers, finishedApps }: Changes): void {
+    // Records other than containers are changed in place, so they are copied now.
+    const written = [...writes.values()].flatMap(([kind, key, record]) =>
+      kind === "app" || kind === "node" ? [[kind, key, record && { ...record }] as const] : [],
+    );
+    world.deployment.coordinator.storage.afterCommit(() => {
+      for (const [kind, key, record] of written) {
+        if (kind === "node") this.#onNode(String(key), record as NodeRecord | null);
+        else if (record !== null) this.#onApp(record as AppRecord);
+      }
+      for (const app of finishedApps) this.#onApp({ ...app, id: appSerial(app.id) });
+      for (const { app, firstCursor, events } of runs.values())
+        for (const [i, event] of events.entries()) this.#onEvent(app, firstCursor + i, event);
+      for (const container of containers.values()) this.containers.set(container.id, container);
+      const changed = [...runs.values()].flatMap(({ events }) =>
+        events.flatMap(({ container }) => container?.id ?? []),
+      );
+      for (const id of new Set([...changed, ...containers.keys()]))
+        world.witness.onBooked(this.containers.get(id) as Container);
+      for (const app of finishedApps) this.#onFinished(app);
+    });
+  }
+
+  /** What is read back must be what was committed. */
+  onLoaded({ containers, records }: Snapshot): void {
+    run.count("cluster loaded");
+    if (world.deployment.coordinator.storage.isAwaited) return;
+    const live = [...this.containers.values()].filter(({ state }) => state !== "finished");
+    const differs = live.find((container) => !isSame(container, containers.get(container.id)));
+    if (differs !== undefined)
+      run.violate(PROMISES.durable, `${brief(differs)} was loaded as ${brief(containers.get(differs.id))}`);
+    if (live.length !== containers.size) run.violate(PROMISES.durable, "a finished container was loaded as live");
+    for (const [id, { events, final }] of this.apps) {
+      const cursor = records.app.get(id)?.cursor;
+      if (cursor !== (final === undefined ? events.length : undefined))
+        run.violate(PROMISES.durable, `app-${id} had ${events.length} events, and was loaded with ${cursor}`);
+    }
+  }
+
+  #onApp({ id, name, tenant }: Pick<AppRecord, "id" | "name" | "tenant">): void {
+    if (this.apps.has(id)) return;
+    if (this.apps.values().some((app) => app.name === name))
+      run.violate(PROMISES.once, `the submission of ${name} made two applications`);
+    this.apps.set(id, new Chronicle(id, name, tenant));
+  }
+
+  #onNode(id: string, record: NodeFacts | null): void {
+    const before = this.nodes.get(id);
+    if (record === null) this.nodes.delete(id);
+    else this.nodes.set(id, record);
+    const state = record?.state ?? "removed";
+    if (before === undefined || before.state === state) return;
+    run.count(`node ${state}`);
+    run.note(() => `node ${before.name} is ${state}`);
+    if (before.state === "lost" && state === "ready") run.count("lost node returned");
+    const machine = world.machines.find(({ enrolmentFile }) => enrolmentFile?.includes(`"${id}"`));
+    const silentMs = run.time.now - (machine?.heardAt ?? 0);
+    if (state === "lost" && silentMs < world.rules.lostAfterMs - 2 * PLATFORM_SKEW_MS)
+      run.violate(PROMISES.survival, `${before.name} was declared lost, though it was heard ${silentMs} ms before`);
+  }
+
+  #onEvent(app: number, cursor: number, event: EventRecord): void {
+    const { container } = event;
+    run.note(() => `app-${app} event ${brief(eventView(event, cursor))}`);
+    this.lastEventAt = run.time.now;
+    this.apps.get(app)?.add(cursor, event, container && this.containers.get(container.id));
+    if (container !== undefined) this.containers.set(container.id, container);
+  }
+
+  #onFinished(app: App): void {
+    this.apps.get(appSerial(app.id))?.close(app);
+  }
+}

@@ -1,0 +1,3 @@
+export function randomUUID(): string {
+  return crypto.randomUUID();
+}
