@@ -35,8 +35,9 @@ export class Conversation {
   /** For the reply, the end of a pause or the next heartbeat, whichever is awaited. */
   #timer: NodeJS.Timeout | undefined;
   #repeatTimer: NodeJS.Timeout | undefined;
-  /** Until the server has taken it. */
-  #machine: Machine | undefined;
+  readonly #machine: Machine;
+  /** The last that the server took on this socket. */
+  #described: Machine | undefined;
   #owesHolding = true;
   /** The last `holding` that was taken, until it has been compared with a wanted set. */
   #claimed: string[] = [];
@@ -99,9 +100,9 @@ export class Conversation {
     this.reads.close();
   }
 
-  #onTaken({ holding }: Heartbeat): void {
+  #onTaken({ holding, machine }: Heartbeat): void {
     this.#problems = 0;
-    this.#machine = undefined;
+    this.#described = machine ?? this.#described;
     if (holding !== undefined) this.#claimed = holding;
     this.#after(this.#heartbeatMs, () => this.#speak(true));
     if (this.#told.size > 0 || this.#askedForLaunches)
@@ -136,21 +137,24 @@ export class Conversation {
     const supervisor = this.#supervisor;
     const withHolding = this.#owesHolding || (supervisor.lacksLaunches && !this.#askedForLaunches);
     const untold = supervisor.news().filter((record) => this.#told.get(record.id) !== gistOf(record));
-    if (!isDue && !withHolding && untold.length === 0) return;
+    const { fault } = supervisor.driver;
+    const isFirst = this.#described === undefined;
+    const withMachine = isFirst || fault !== this.#described?.fault;
+    if (!isDue && !withHolding && !withMachine && untold.length === 0) return;
 
     // A container that has grown must leave the forecast as soon as the server hears of its new size.
     const needsSample = isDue || untold.some(({ update }) => update !== undefined);
     const usage = this.#peaks ?? (needsSample ? supervisor.driver.sample : undefined);
     const heartbeat: Heartbeat = {
-      v: this.#machine && PROTOCOL_VERSION,
+      v: isFirst ? PROTOCOL_VERSION : undefined,
       seq: ++this.#seq,
       generation: supervisor.generation,
       holding: withHolding ? supervisor.holding() : undefined,
-      machine: this.#machine,
+      machine: withMachine ? { ...this.#machine, fault } : undefined,
       usage,
       ...(usage && this.#outlook.take()),
     };
-    if (untold.length > 0 || this.#machine)
+    if (untold.length > 0 || isFirst)
       heartbeat.containers = this.#tell(untold, LIMITS.requestBytes - sizeOf(heartbeat));
     this.#askedForLaunches ||= withHolding && supervisor.lacksLaunches;
     this.#owesHolding = false;
