@@ -1,13 +1,14 @@
 /** A YAML or JSON file that someone wrote, whose errors name the line. */
-import { readFileSync } from "node:fs";
-import { buffer } from "node:stream/consumers";
+import { createReadStream } from "node:fs";
 import {
   type Document,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
+  Parser,
   parseDocument,
   stringify,
   visit,
@@ -15,10 +16,17 @@ import {
 } from "yaml";
 import type * as z from "zod";
 import { HeddleError } from "../client/index.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { isRefusal } from "../protocol/problems.ts";
 import { invalid, validate } from "../protocol/validation.ts";
 
 export type Path = readonly PropertyKey[];
+
+/** Well above what a request can carry, to leave room for comments and indentation. */
+const MAX_MIB = 8;
+const MAX_DEPTH = 50;
+/** Every node and queue may share one anchor, but aliases of aliases must not multiply without end. */
+const ALIASES = { maxAliasCount: 10_000 };
 
 export function yamlLines(value: unknown): string[] {
   return stringify(value).trimEnd().split("\n");
@@ -35,7 +43,7 @@ export class UserDocument {
     const name = file === "-" ? "standard input" : file;
     let text: string;
     try {
-      const bytes = file === "-" ? await buffer(process.stdin) : readFileSync(file);
+      const bytes = await readBounded(file === "-" ? process.stdin : createReadStream(file));
       text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     } catch (error) {
       const reason = error instanceof TypeError ? "it is not UTF-8 text; save it as UTF-8" : (error as Error).message;
@@ -48,10 +56,17 @@ export class UserDocument {
     this.#name = name;
     const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, stringKeys: true };
     const source = text.replace(/\r\n?/g, "\n");
+    const excess = excessIn(source);
+    if (excess !== undefined) throw new Error(`${name}:${excess}`);
     this.#yaml = parseDocument(source, options);
     const [fault] = [...this.#yaml.errors, ...this.#yaml.warnings];
     if (fault !== undefined) throw this.#at(fault.pos[0], reword(fault, source));
-    this.value = this.#yaml.toJS();
+    try {
+      this.value = this.#yaml.toJS(ALIASES);
+    } catch (error) {
+      const { message } = error as Error;
+      throw new Error(`${name}: ${message.startsWith("Excessive alias") ? "its aliases stand for too much" : message}`);
+    }
     if (this.value === null) throw new Error(`${name} is empty`);
   }
 
@@ -78,7 +93,7 @@ export class UserDocument {
         if (typeof scalar.value === "number" || typeof scalar.value === "boolean") scalar.value = scalar.source;
       },
     });
-    const texts: unknown = asTyped.toJS();
+    const texts: unknown = asTyped.toJS(ALIASES);
     for (const issue of schema.safeParse(this.value).error?.issues ?? []) {
       const meant = meaningOf(valueAt(texts, issue.path), issue);
       if (meant !== undefined)
@@ -109,6 +124,31 @@ export class UserDocument {
   #at(offset: number, message: string): Error {
     return new Error(`${this.#name}:${this.#lines.linePos(offset).line}: ${message}`);
   }
+}
+
+async function readBounded(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of stream) {
+    bytes += chunk.length;
+    if (bytes > MAX_MIB * 2 ** 20) throw new Error(`it is larger than ${MAX_MIB} MiB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** The line and the cause, if the document has a shape that would take very long to build: each key is compared with all before it. */
+function excessIn(source: string): string | undefined {
+  let line = 1;
+  const parser = new Parser(() => line++);
+  for (const lexeme of new Lexer().lex(source)) {
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > MAX_DEPTH) return `${line}: it is nested more than ${MAX_DEPTH} deep`;
+    const top = parser.stack.at(-1);
+    const isMapping = top?.type === "block-map" || (top?.type === "flow-collection" && top.start.source === "{");
+    if (isMapping && top.items.length > LIMITS.nodes + 1) return `${line}: a section has at most ${LIMITS.nodes} keys`;
+  }
+  return undefined;
 }
 
 function valueAt(root: unknown, path: Path): unknown {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Resources } from "../client/index.ts";
-import { type Parsed, parseCpu, parseMemory } from "../protocol/units.ts";
+import { NO_CPU, NO_MEMORY, type Parsed, parseCpu, parseMemory } from "../protocol/units.ts";
 import { amount, counts, wholeNumber } from "./flags.ts";
 
 export interface ResourceFlags {
@@ -18,10 +18,15 @@ export function addResourceFlags(command: Command, defaults: Record<"cpu" | "mem
     .option("--extra <name=count>", "another countable resource, such as licence=2; repeatable", counts);
 }
 
-function parseSomeMemory(text: string): Parsed {
-  const parsed = parseMemory(text);
-  return parsed.value === 0 ? { error: "no process can run in no memory: give at least 1Mi" } : parsed;
+function refusingZero(parse: (text: string) => Parsed, error: string): (text: string) => Parsed {
+  return (text) => {
+    const parsed = parse(text);
+    return parsed.value === 0 ? { error } : parsed;
+  };
 }
+
+export const parseSomeCpu = refusingZero(parseCpu, NO_CPU);
+export const parseSomeMemory = refusingZero(parseMemory, NO_MEMORY);
 
 /** Only the dimensions that were given. */
 export function resourcesOf({ cpu, memory, gpus, extra }: ResourceFlags): Partial<Resources> {

@@ -22,6 +22,8 @@ export const LIMITS = {
   containersPerGang: 5_000,
   launchBytes: 256 * KiB,
   requestBytes: 1024 * KiB,
+  /** Of any list in a request or an agent's message, but for a command. */
+  itemsPerList: 10_000,
   pollsPerApp: 100,
   /** Of a cluster. A poll keeps its request in memory, so it counts once more for each KiB of that. */
   polls: 20_000,

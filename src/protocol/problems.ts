@@ -1,3 +1,5 @@
+import { LIMITS } from "./limits.ts";
+
 /** Every way that a call is refused: its stable code, HTTP status and title. */
 export const PROBLEMS = {
   "invalid-request": [400, "The request is not valid"],
@@ -40,6 +42,11 @@ export interface Refusal {
 export function refuse(code: ProblemCode, detail: string, field?: string): Refusal {
   return field === undefined ? { refused: code, detail } : { refused: code, detail, field };
 }
+
+export const TOO_LARGE = refuse(
+  "too-large",
+  `a request is at most ${LIMITS.requestBytes / 1024} KiB; send it in parts`,
+);
 
 export function isRefusal(value: unknown): value is Refusal {
   return typeof value === "object" && value !== null && "refused" in value;

@@ -46,7 +46,3 @@ export function* brokenPromises(queue: QueueConfig, path: string[]): Generator<B
     }
   }
 }
-
-export function countLeaves({ queues }: QueueConfig): number {
-  return Object.values(queues).reduce((sum, child) => sum + countLeaves(child), 0) || 1;
-}

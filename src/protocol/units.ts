@@ -59,6 +59,9 @@ function refuse(text: string, what: string, examples: string): Parsed {
 
 /** The largest amount of any one resource. Sums over the largest cluster stay exact. */
 export const MAX_AMOUNT = 10 ** 10;
+export const NO_CPU = "no process can run on no CPU: give at least 1m";
+export const NO_MEMORY = "no process can run in no memory: give at least 1Mi";
+
 const MAX_DURATION_MS = 100 * 365 * 86_400_000;
 
 /** `2`, `0.5` or `500m`, in thousandths of a CPU. */

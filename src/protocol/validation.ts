@@ -7,8 +7,10 @@ export interface Invalid extends Refusal {
   readonly path: readonly PropertyKey[];
 }
 
-export function validate<T>(schema: z.ZodType<T>, input: unknown): T | Invalid {
-  const result = schema.safeParse(input, { error: reword });
+/** A large input may have a fault in each of 100,000 values, so `abortEarly` takes the first instead of the best. */
+export function validate<T>(schema: z.ZodType<T>, input: unknown, abortEarly = false): T | Invalid {
+  const context: z.core.ParseContextInternal<z.core.$ZodIssue> = { error: reword, abortEarly };
+  const result = schema.safeParse(input, context);
   if (result.success) return result.data;
   // A misspelt field also makes the right one missing, and the misspelling is the cause.
   const { issues } = result.error;

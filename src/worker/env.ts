@@ -68,6 +68,8 @@ export interface NodeCalls {
   fetch(request: Request): Response;
   heartbeat(speaker: Speaker, heartbeat: Heartbeat): Promise<Orders | Refusal>;
   deliver(delivery: Delivery): Liveness;
+  /** From the patrol of the coordinator. */
+  lookIn(): void;
   /** The node was removed. */
   dismiss(): Promise<void>;
   /** Of one container, or else of the machine. No history is looked for before `since`. */

@@ -1,12 +1,11 @@
 import type * as z from "zod";
-import { LIMITS } from "../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../protocol/problems.ts";
 import { validate } from "../protocol/validation.ts";
 
-export const TOO_LARGE = refuse(
-  "too-large",
-  `a request is at most ${LIMITS.requestBytes / 1024} KiB; send it in parts`,
-);
+export { TOO_LARGE } from "../protocol/problems.ts";
+
+/** Up to this size, all faults are looked at to find the one that explains the rest. */
+const THOROUGH_CHARS = 4096;
 
 /** A request's body or a socket's message, both as `written` and as its schema reads it. No text means `{}`. */
 export function readJson<T>(schema: z.ZodType<T>, text: string): { written: unknown; value: T } | Refusal {
@@ -16,6 +15,6 @@ export function readJson<T>(schema: z.ZodType<T>, text: string): { written: unkn
   } catch (error) {
     return refuse("invalid-request", `the body is not JSON: ${(error as SyntaxError).message}`);
   }
-  const value = validate(schema, written);
+  const value = validate(schema, written, text.length > THOROUGH_CHARS);
   return isRefusal(value) ? value : { written, value };
 }

@@ -85,6 +85,7 @@ asks:
 
 test.each([
   [JOB.replace("4 GiB", "0M"), "f.yaml:6: asks[0].resources.memory: no process can run in no memory"],
+  [JOB.replace("cpu: 0.3", "cpu: 0"), "f.yaml:5: asks[0].resources.cpu: no process can run"],
   [JOB.replace("memory: 4 GiB", "memoryMiB: 0"), "f.yaml:6: asks[0].resources.memoryMiB: no process can run"],
   ["name: m\nmaster:\n  resources: { memory: 0Gi }\n", "f.yaml:3: master.resources.memory: no process can run"],
   [JOB.replace("name: main", "name: main\n    count: 1,000"), "f.yaml:4: asks[0].count:"],
@@ -133,4 +134,26 @@ test.each([
 test("an empty field of a submission is refused plainly", async () => {
   const document = await read(JOB.replace("name: main", "name: main\n    count:"));
   expect(() => readSubmission(document)).toThrow("f.yaml:4: asks[0].count: has no value");
+});
+
+test("every node of a full cluster may share one anchor", async () => {
+  const rest = Array.from({ length: 4999 }, (_, i) => `  n${i}: *same\n`).join("");
+  const document = await read(`nodes:\n  first: &same { oversubscription: { warmup: 1s } }\n${rest}# the end\n`);
+  expect(Object.keys(document.check(Config).nodes)).toHaveLength(5000);
+});
+
+test.each(
+  [
+    [
+      `a0: &a0 x\n${Array.from({ length: 30 }, (_, i) => `a${i + 1}: &a${i + 1} [*a${i}, *a${i}]\n`).join("")}`,
+      "f.yaml: its aliases stand for too much",
+    ],
+    ["a: *nothing", "f.yaml: Unresolved alias"],
+    [`a: 1\nb: ${"[".repeat(100_000)}`, "f.yaml:2: it is nested more than 50 deep"],
+    ["- ".repeat(100_000), "f.yaml:1: it is nested more than 50 deep"],
+    [Array.from({ length: 6000 }, (_, i) => `k${i}: 1\n`).join(""), "a section has at most 5000 keys"],
+    ["#".repeat(8 * 2 ** 20 + 1), "it is larger than 8 MiB"],
+  ].map(([text, message]) => [message, text]),
+)("a file that would cost too much is refused: %s", async (message, text) => {
+  await expect(read(text)).rejects.toThrow(message);
 });

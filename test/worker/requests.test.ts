@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { HOSTILE } from "../../scripts/bench/hostile-input.ts";
 import { ROUTES } from "../../src/protocol/routes.ts";
 import { Api, LAUNCH, newCluster, SLOT } from "./api.ts";
 import worker, { trace } from "./traced-worker.ts";
@@ -101,6 +102,15 @@ test("a body past 1 MiB is refused, whether or not it states its length", async 
   expect(await api.refusal("POST /apps", text, { "Content-Length": String(text.length) })).toBe("413 too-large");
   expect(await api.refusal("POST /apps", new Blob([text]).stream())).toBe("413 too-large");
   await api.ok("POST /apps", text.slice(0, -1));
+});
+
+test.each(HOSTILE)("$line with $what is refused in a few words", async ({ line, body }) => {
+  const api = await newCluster();
+  await api.job();
+  const node = await api.enrol("a");
+  const reply = await (line.endsWith("heartbeat") ? node.api : api).call(line, body());
+  expect([400, 413]).toContain(reply.status);
+  expect(JSON.stringify(reply.body).length).toBeLessThan(1000);
 });
 
 test("an unknown route or method is a problem too", async () => {

@@ -147,13 +147,12 @@ function isSameFile(...paths: [string, string]): boolean {
 
 async function readConfig(file: string | undefined): Promise<{ config: ConfigDocument; text: string }> {
   if (file === undefined) return { config: {}, text: "The defaults." };
-  const [{ UserDocument, yamlLines }, { Config }] = await Promise.all([
+  const [{ readConfigFile }, { yamlLines }] = await Promise.all([
+    import("../config-file.ts"),
     import("../document.ts"),
-    import("../../protocol/schemas/config.ts"),
   ]);
-  const document = await UserDocument.read(file);
-  document.check(Config);
-  return { config: document.value as ConfigDocument, text: yamlLines(document.value).join("\n") };
+  const { config } = await readConfigFile(file);
+  return { config, text: yamlLines(config).join("\n") };
 }
 
 function withProgressBar<T>(work: (onProgress?: (part: number) => void) => T): T {

@@ -1,15 +1,16 @@
 /** `heddle submit FILE`: the body of `POST /apps`, in which amounts may also be written in human units. */
 import { Submission } from "../../protocol/schemas/apps.ts";
-import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protocol/units.ts";
+import { type Parsed, parseDuration } from "../../protocol/units.ts";
 import type { Path, UserDocument } from "../document.ts";
 import { isForever, parseLeaseLength } from "../lease-flags.ts";
+import { parseSomeCpu, parseSomeMemory } from "../resource-flags.ts";
 
 type Fields = Record<PropertyKey, unknown>;
 
 /** The section, if any, and the name that a person writes, the API's field, and the reader between them. */
 const HUMAN_FIELDS: [string | undefined, string, string, (written: string) => Parsed][] = [
-  ["resources", "cpu", "cpuMillis", parseCpu],
-  ["resources", "memory", "memoryMiB", parseMemory],
+  ["resources", "cpu", "cpuMillis", parseSomeCpu],
+  ["resources", "memory", "memoryMiB", parseSomeMemory],
   ["launch", "stopGrace", "stopGraceMs", parseDuration],
   ["lease", "duration", "durationMs", parseLeaseLength],
   [undefined, "timeout", "timeoutMs", parseDuration],

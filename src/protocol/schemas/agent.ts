@@ -3,7 +3,7 @@ import * as z from "zod";
 import { PROTOCOL_VERSION } from "../agent-protocol.ts";
 import { LIMITS } from "../limits.ts";
 import { Launch, Ports } from "./asks.ts";
-import { Count, Execution, Instant, ProblemReply, Resources, Usage } from "./common.ts";
+import { boundedList, Count, Execution, Instant, ProblemReply, Resources, Usage } from "./common.ts";
 import { LogStream, Outcome, OutcomeReason, PortNumbers } from "./containers.ts";
 import { Machine } from "./nodes.ts";
 
@@ -47,16 +47,16 @@ export type ContainerStatus = z.infer<typeof ContainerStatus>;
 
 const Sample = z.strictObject({
   ...Usage.shape,
-  containers: z.array(z.strictObject({ id: Id, ...Usage.shape })).optional(),
+  containers: boundedList(z.strictObject({ id: Id, ...Usage.shape })).optional(),
 });
 export type Sample = z.infer<typeof Sample>;
 
 /** What the machine expects to use, from recent peaks. The coordinator counts any container that is not listed at its full size. */
 const Forecast = z.strictObject({
   system: Usage.describe("Of the machine's other processes, as far as they reach into the node's capacity"),
-  containers: z
-    .array(z.strictObject({ id: Id, ...Usage.shape }))
-    .describe("Those that have run at their present size for `warmupMs`"),
+  containers: boundedList(z.strictObject({ id: Id, ...Usage.shape })).describe(
+    "Those that have run at their present size for `warmupMs`",
+  ),
   lendsMemory: z.boolean().describe("Whether the kernel can keep borrowed memory from harming guaranteed work"),
 });
 export type Forecast = z.infer<typeof Forecast>;
@@ -77,21 +77,21 @@ export const Heartbeat = z
     v: z.literal(PROTOCOL_VERSION, { error: `this server speaks version ${PROTOCOL_VERSION}` }).optional(),
     seq: Count.optional().describe("Echoed in the reply. On a socket, a message without one gets no reply"),
     generation: Count.optional().describe("Of the newest wanted set that the agent has"),
-    holding: z.array(Id).optional().describe("Every container that has a process. Asks for unconfirmed launches again"),
+    holding: boundedList(Id)
+      .optional()
+      .describe("Every container that has a process. Asks for unconfirmed launches again"),
     machine: Machine.optional(),
-    containers: z
-      .array(ContainerStatus)
+    containers: boundedList(ContainerStatus)
       .optional()
       .describe("Starts and outcomes that the wanted set does not show yet"),
     usage: Sample.optional().describe("Peaks since the last one sent, for the machine and each container"),
     forecast: Forecast.optional().describe(
       "From the same samples as `usage`. Without a recent one, the node lends nothing",
     ),
-    starved: z
-      .array(Id)
+    starved: boundedList(Id)
       .optional()
       .describe("Opportunistic containers that have long been kept from the CPU that they want"),
-    chunks: z.array(LogChunk).optional(),
+    chunks: boundedList(LogChunk).optional(),
   })
   .meta({ id: "Heartbeat" });
 export type Heartbeat = z.infer<typeof Heartbeat>;

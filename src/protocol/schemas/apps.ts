@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import { Ask, AskRequest, Launch, Placement, Ports } from "./asks.ts";
-import { Count, Instant, Name, Priority, pageFields, Size, Total } from "./common.ts";
+import { boundedList, Count, Instant, Name, Priority, pageFields, Size, Total } from "./common.ts";
 import { Container } from "./containers.ts";
 import { EventsReply, FinalState } from "./events.ts";
 import { Lease } from "./leases.ts";
 import { UpdateRequest } from "./updates.ts";
 
-const Asks = z.array(AskRequest).superRefine((asks, context) => {
+const Asks = boundedList(AskRequest, LIMITS.asksPerApp).superRefine((asks, context) => {
   const seen = new Set<string>();
   const repeat = asks.findIndex(({ name }) => seen.size === seen.add(name).size);
   if (repeat >= 0) context.addIssue({ code: "custom", path: [repeat, "name"], message: "two asks have this name" });
@@ -99,10 +99,12 @@ export const AllocateRequest = z
     after: Count.optional().describe("Acknowledges the events up to this cursor, and asks for those after it"),
     waitMs: Count.max(LIMITS.waitMs).optional().describe("Wait this long if there are none"),
     asks: Asks.optional(),
-    start: z.array(z.strictObject({ container: ContainerId, launch: Launch })).optional(),
-    update: z.array(UpdateRequest).optional(),
-    cancelUpdate: z.array(ContainerId).optional().describe("Cancels the waiting update of each. Done before `update`"),
-    release: z.array(ContainerId).optional(),
+    start: boundedList(z.strictObject({ container: ContainerId, launch: Launch })).optional(),
+    update: boundedList(UpdateRequest).optional(),
+    cancelUpdate: boundedList(ContainerId)
+      .optional()
+      .describe("Cancels the waiting update of each. Done before `update`"),
+    release: boundedList(ContainerId).optional(),
   })
   .meta({ id: "AllocateRequest" });
 export type AllocateRequest = z.infer<typeof AllocateRequest>;

@@ -1,7 +1,19 @@
 import * as z from "zod";
 import { portVariable } from "../environment.ts";
 import { LIMITS } from "../limits.ts";
-import { boundedRecord, Count, Execution, LabelKey, Labels, Name, Priority, Resources, Size } from "./common.ts";
+import {
+  boundedList,
+  boundedRecord,
+  Count,
+  Execution,
+  final,
+  LabelKey,
+  Labels,
+  Name,
+  Priority,
+  Resources,
+  Size,
+} from "./common.ts";
 import { Lease, SpanMs } from "./leases.ts";
 
 /** The operating system ends an argument at a NUL, so one that has it could never be passed on whole. */
@@ -18,10 +30,13 @@ const FileName = Argument.max(1024).refine(
 
 const File = z.union([z.string(), z.strictObject({ base64: z.base64(), executable: z.boolean().optional() })]);
 
+const LAUNCH_TOO_LARGE = `a launch is at most ${LIMITS.launchBytes / 1024} KiB; let the program fetch larger files`;
+
 export const Launch = z
   .strictObject({
     command: z
-      .array(Argument, { error: 'give the program and its arguments as a list, such as ["python3", "main.py"]' })
+      .array(final(Argument), { error: 'give the program and its arguments as a list, such as ["python3", "main.py"]' })
+      .max(LIMITS.launchBytes / 4, LAUNCH_TOO_LARGE)
       .refine(([program]) => Boolean(program), 'name a program, such as ["python3", "main.py"]')
       .describe("The program and its arguments. No shell reads them"),
     env: boundedRecord(VariableName, Argument, 1000).optional(),
@@ -32,10 +47,7 @@ export const Launch = z
       .describe("Without `cwd`, the program starts here if its user can enter this folder on its machine"),
     stopGraceMs: Count.max(86_400_000).optional().describe("Time between SIGTERM and SIGKILL; 10 s by default"),
   })
-  .refine(
-    (launch) => new TextEncoder().encode(JSON.stringify(launch)).length <= LIMITS.launchBytes,
-    `a launch is at most ${LIMITS.launchBytes / 1024} KiB; let the program fetch larger files`,
-  )
+  .refine((launch) => new TextEncoder().encode(JSON.stringify(launch)).length <= LIMITS.launchBytes, LAUNCH_TOO_LARGE)
   .meta({ id: "Launch" });
 export type Launch = z.infer<typeof Launch>;
 
@@ -46,7 +58,7 @@ export const Ports = z
   .max(16)
   .refine((names) => new Set(names.map(portVariable)).size === names.length, "two ports have the same name");
 
-const NodeNames = z.array(Name).max(1000);
+const NodeNames = boundedList(Name, 1000);
 const Domain = LabelKey.describe("`node`, or a label's key. Nodes without that label are ruled out");
 
 export const Placement = z

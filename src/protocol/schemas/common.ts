@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import { PROBLEMS, type Problem, type ProblemCode } from "../problems.ts";
-import { MAX_AMOUNT } from "../units.ts";
+import { MAX_AMOUNT, NO_CPU, NO_MEMORY } from "../units.ts";
 
 /** Of a cluster, tenant, queue, node, ask or extra resource. */
 export const Name = z
@@ -15,21 +15,35 @@ export const Count = z.int().min(0);
 
 export const Instant = z.int().min(0).describe("Unix milliseconds");
 
-/** A map with at most `most` entries. */
+/** For the items of a list. Any fault in one is final, so that the check of a large request can stop at the first. */
+export function final<T>(item: z.ZodType<T>): z.ZodType<T> {
+  // The wrapper leaves the item its name in the OpenAPI document, which a check of its own would not.
+  return z
+    .preprocess((value) => value, item)
+    .check(({ issues }) => {
+      for (const issue of issues) Object.assign(issue, { continue: false });
+    });
+}
+
+export function boundedList<T>(item: z.ZodType<T>, most: number = LIMITS.itemsPerList): z.ZodArray<z.ZodType<T>> {
+  return z.array(final(item)).max(most, `at most ${most} items`);
+}
+
+/** A map with at most `most` entries, which are counted before any is read. */
 export function boundedRecord<V extends z.ZodType>(
   key: z.ZodString,
   value: V,
   most: number,
 ): z.ZodType<Record<string, z.output<V>>, Record<string, z.input<V>>> {
-  // A record's schema passes over this one key without a word, and without checking its value.
-  const refuseProto = (map: Record<string, z.input<V>>, context: z.RefinementCtx): unknown => {
-    if (Object.hasOwn(Object(map), "__proto__"))
+  const checkKeys = (map: Record<string, z.input<V>>, context: z.RefinementCtx): unknown => {
+    if (!z.util.isPlainObject(map)) return map;
+    // A record's schema passes over this one key without a word, and without checking its value.
+    if (Object.hasOwn(map, "__proto__"))
       context.addIssue({ code: "custom", path: ["__proto__"], message: "not a usable name" });
+    if (Object.keys(map).length > most) context.addIssue({ code: "custom", message: `at most ${most} entries` });
     return map;
   };
-  return z
-    .preprocess(refuseProto, z.record(key, value))
-    .refine((map) => Object.keys(map).length <= most, `at most ${most} entries`);
+  return z.preprocess(checkKeys, z.record(key, value).meta({ maxProperties: most }));
 }
 
 export const LabelKey = z
@@ -55,12 +69,8 @@ export const PartialResources = Resources.partial().meta({ id: "PartialResources
 
 /** Of a container. The dimensions that it leaves out keep their value, or take their default. */
 export const Size = Resources.extend({
-  cpuMillis: z
-    .int()
-    .min(1, "no process can run on no CPU: give at least 1m")
-    .max(MAX_AMOUNT)
-    .describe("Thousandths of a CPU"),
-  memoryMiB: z.int().min(1, "no process can run in no memory: give at least 1Mi").max(MAX_AMOUNT),
+  cpuMillis: z.int().min(1, NO_CPU).max(MAX_AMOUNT).describe("Thousandths of a CPU"),
+  memoryMiB: z.int().min(1, NO_MEMORY).max(MAX_AMOUNT),
 })
   .partial()
   .meta({ id: "Size" });

@@ -1,7 +1,7 @@
 /** The one document in human units. It is stored as it was written; parsing it gives integers and fills defaults. */
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
-import { brokenPromises, countLeaves } from "../promises.ts";
+import { brokenPromises } from "../promises.ts";
 import { boundedRecord, Name } from "./common.ts";
 import { lendingPolicy, Oversubscription } from "./lending.ts";
 import { TenantConfig } from "./queues.ts";
@@ -29,9 +29,23 @@ const Policy = z.strictObject({
   retention: duration().prefault("14d"),
 });
 
+type TenantsDocument = Record<string, z.input<typeof TenantConfig> | null | undefined>;
+
+/** On the document as it came, since reading a queue costs far more than counting it. */
+function checkLeaves(tenants: TenantsDocument, context: z.RefinementCtx): unknown {
+  const count = (queues: unknown, levels: number): number =>
+    levels < 0 || !z.util.isPlainObject(queues)
+      ? 0
+      : Object.values(queues).reduce<number>((sum, queue) => sum + (count(Object(queue).queues, levels - 1) || 1), 0);
+  const leaves = count(tenants, LIMITS.queueDepth);
+  if (leaves > LIMITS.queues)
+    context.addIssue({ code: "custom", message: `${leaves} queues take work; a cluster has at most ${LIMITS.queues}` });
+  return tenants;
+}
+
 export const Config = z
   .strictObject({
-    tenants: section(boundedRecord(Name, section(TenantConfig), LIMITS.queues)),
+    tenants: section(z.preprocess(checkLeaves, boundedRecord(Name, section(TenantConfig), LIMITS.queues))),
     policy: section(Policy),
     nodes: section(
       boundedRecord(Name, section(z.strictObject({ oversubscription: section(Oversubscription) })), LIMITS.nodes),
@@ -48,14 +62,6 @@ export const Config = z
         const message = `evictAt is ${memory.evictAt}, and must be above the threshold of ${memory.threshold}, or work would be evicted as soon as it is lent room`;
         if (memory.evictAt <= memory.threshold)
           context.addIssue({ code: "custom", path: [...path, "oversubscription", "memory"], message });
-      }
-      const leaves = Object.values(tenants).reduce((sum, tenant) => sum + countLeaves(tenant), 0);
-      if (leaves > LIMITS.queues) {
-        context.addIssue({
-          code: "custom",
-          path: ["tenants"],
-          message: `${leaves} queues take work; a cluster has at most ${LIMITS.queues}`,
-        });
       }
       for (const [name, tenant] of Object.entries(tenants)) {
         for (const broken of brokenPromises(tenant, ["tenants", name])) context.addIssue({ code: "custom", ...broken });

@@ -44,6 +44,7 @@ export const WaitReason = z.enum([
 const Wait = z.strictObject({
   name: z.string().describe("Of the ask; `@master` for a managed master's own container"),
   container: z.string().optional().describe("Present if it is an update of this container that waits"),
+  paused: z.literal(true).optional().describe("The container is paused, and it is to resume that it waits"),
   execution: Execution,
   waiting: Count,
   resources: Resources.describe("For each container; for an update, what it needs on top"),

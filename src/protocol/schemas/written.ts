@@ -25,7 +25,7 @@ export function duration(leastMs = 100): z.ZodType<number, Written> {
 export function numeric(schema: z.ZodNumber): z.ZodType<number, Written> {
   return z.preprocess((value: Written, context) => {
     if (value === null) context.addIssue({ code: "custom", message: "has no value: give a number, or leave it out" });
-    return typeof value === "string" && /^\s*\d*\.?\d+\s*$/.test(value) ? Number(value) : value;
+    return typeof value === "string" && /^\s*(\d+(\.\d+)?|\.\d+)\s*$/.test(value) ? Number(value) : value;
   }, schema);
 }
 

@@ -31,7 +31,9 @@ export async function readLog(file: string): Promise<Log> {
   const jobs = rows.filter((job) => job !== undefined).sort((a, b) => a.submitMs - b.submitMs);
   const [first] = jobs;
   if (first === undefined) throw new Error(`${file} has no job that ran`);
-  const stated = lines.values().flatMap((line) => /^\s*;\s*MaxProcs\s*:\s*(\d+)/i.exec(line)?.slice(1) ?? []);
+  const stated = lines
+    .values()
+    .flatMap((line) => /^\s*;\s*MaxProcs\s*:\s*(\d{1,10})(?!\d)/i.exec(line)?.slice(1) ?? []);
   return {
     jobs: jobs.map((job) => ({ ...job, submitMs: job.submitMs - first.submitMs })),
     dropped: rows.length - jobs.length,

@@ -1,10 +1,11 @@
 /** Calls from the Worker to an object, and the platform's ways of failing them. */
 import { type Refusal, refuse } from "../../protocol/problems.ts";
 import type { Answer, Call, CoordinatorCalls, Env } from "../env.ts";
+import { NEWER_FORMAT } from "../formats.ts";
 
 const RETRY_DELAYS_MS = [20, 200];
 
-interface PlatformError {
+interface PlatformError extends Error {
   retryable?: boolean;
   overloaded?: boolean;
 }
@@ -15,7 +16,8 @@ export async function callObject<T>(call: () => Promise<T>): Promise<T | Refusal
     try {
       return await call();
     } catch (error) {
-      const { retryable, overloaded } = error as PlatformError;
+      const { retryable, overloaded, message } = error as PlatformError;
+      if (message.includes(NEWER_FORMAT)) return refuse("unavailable", message);
       if (overloaded) return refuse("unavailable", "the cluster is receiving more requests than it can serve");
       if (!retryable) throw error;
       const delayMs = RETRY_DELAYS_MS[tries];
