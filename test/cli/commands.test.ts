@@ -57,6 +57,31 @@ test("the configuration goes round, and a stale version is refused", async () =>
   expect(await stdout("config", "get")).toBe(written);
 });
 
+test("a configuration moves to another cluster as it was written", async () => {
+  const config = {
+    tenants: {
+      "007": {
+        weight: "2",
+        min: { cpu: "500m", memory: "4 GiB" },
+        queues: { null: null, true: { maxLease: "01:30:00" } },
+      },
+      "1.10": { max: { cpu: 1.5, extra: { "1e3": 2 } } },
+    },
+    policy: { oversubscription: { cpu: { threshold: 0.5 } } },
+    nodes: { gpu: { oversubscription: { warmup: "0" } } },
+  };
+  const [from, to] = ["from", "to"].map((name) => cluster.client({ cluster: name }));
+  await from?.putConfig(config);
+  const { stdout: stdin } = await cluster.cli(["config", "get"], { env: { HEDDLE_CLUSTER: "from" } });
+  const apply = (...flags: string[]) =>
+    cluster.cli(["config", "apply", ...flags, "-"], { stdin, env: { HEDDLE_CLUSTER: "to" } });
+  expect(await apply("--dry-run")).toMatchObject({ code: 0, stdout: expect.stringContaining("+ tenants.007\n") });
+  await expect(to?.getConfig()).rejects.toMatchObject({ code: "not-found" });
+  expect(await apply()).toMatchObject({ code: 0, stderr: expect.stringContaining("No node is named gpu") });
+  expect((await to?.getConfig())?.config).toEqual(config);
+  expect(await to?.listQueues()).toEqual(await from?.listQueues());
+});
+
 test("the server's refusal of a file names the line", async () => {
   const { stderr } = await cluster.cli(["submit", "-"], { stdin: "name: x\n\ntenant: nobody\n" });
   expect(stderr).toMatch(/^heddle: standard input:3: .*nobody/);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ConfigDocument, Heddle, VersionedConfig } from "../../client/index.ts";
+import { type ConfigDocument, type Heddle, isRefused, type VersionedConfig } from "../../client/index.ts";
 import { connect } from "../connect.ts";
 import { counted, type Format, note, show } from "../terminal.ts";
 
@@ -22,22 +22,26 @@ async function get(flags: Format): Promise<void> {
 }
 
 async function apply(file: string, flags: Format & { ifMatch?: string; dryRun?: boolean }): Promise<void> {
-  const [{ UserDocument }, { Config }] = await Promise.all([
-    import("../document.ts"),
-    import("../../protocol/schemas/config.ts"),
-  ]);
-  const document = await UserDocument.read(file);
-  document.check(Config);
+  const { readConfigFile } = await import("../config-file.ts");
+  const { config, document } = await readConfigFile(file);
   const heddle = connect();
   const { ifMatch, dryRun } = flags;
   const applied = await heddle
-    .putConfig(document.value as ConfigDocument, ifMatch === undefined ? undefined : `"${bare(ifMatch)}"`, { dryRun })
+    .putConfig(config, ifMatch === undefined ? undefined : `"${bare(ifMatch)}"`, { dryRun })
     .catch((error) => {
       throw document.locate(error);
     });
-  await warnOfUnknownNodes(heddle, Object.keys(applied.config.nodes ?? {}));
-  if (dryRun) return showChanges(await heddle.getConfig(), applied.config, flags);
+  // A dry run does not begin a cluster, so there may be none to ask.
+  await warnOfUnknownNodes(heddle, Object.keys(applied.config.nodes ?? {})).catch(unlessNew);
+  if (dryRun) {
+    const current = await heddle.getConfig().catch(unlessNew);
+    return showChanges(current ?? { config: {}, etag: applied.etag }, applied.config, flags);
+  }
   show(flags, applied.config, () => [`Applied as version ${bare(applied.etag ?? "")}.`]);
+}
+
+function unlessNew(error: unknown): undefined {
+  if (!isRefused(error, "not-found")) throw error;
 }
 
 /** They may be yet to join, so it is no error. */
