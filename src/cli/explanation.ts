@@ -27,8 +27,8 @@ const FILTERS: Record<Filter, string> = {
   extra: "it has too little of an extra resource free",
 };
 
-export function describeWait(who: string, { container, waiting, resources, message }: Wait): string {
-  if (container !== undefined) return `${who} is waiting to update ${container}: ${message}.`;
+export function describeWait(who: string, { container, paused, waiting, resources, message }: Wait): string {
+  if (container !== undefined) return `${who} is waiting to ${paused ? "resume" : "update"} ${container}: ${message}.`;
   return `${who} is waiting for ${counted(waiting, "container")} of ${formatResources(resources)}: ${message}.`;
 }
 

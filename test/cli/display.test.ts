@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { summarizeWaits } from "../../src/cli/explanation.ts";
 import { Failures } from "../../src/cli/run/exit-code.ts";
 import { progress } from "../../src/cli/run/progress.ts";
 import { historyFields } from "../../src/cli/sparkline.ts";
 import type { App, Container, Event } from "../../src/client/index.ts";
+import { given } from "../core/cluster/given.ts";
 
 const minutes = (points: [minute: number, cpuMillis: number][]) =>
   points.map(([minute, cpuMillis]) => ({ at: minute * 60_000, cpuMillis, memoryMiB: 0 }));
@@ -52,4 +54,13 @@ test("a replacement that is dropped does not hide the exit code of the container
     container: { ...NEW, outcome: { reason: "cancelled", message: "" } },
   });
   expect(failures.exitCode()).toBe(3);
+});
+
+test("a paused container waits to resume", () => {
+  const cluster = given({ nodes: { a: "1cpu" } });
+  cluster.run("spare", 1, "1cpu", { ask: { execution: "opportunistic", onPreempt: "pause" } });
+  cluster.run("owner", 1, "1cpu");
+  cluster.wait("1s");
+  cluster.agents();
+  expect(summarizeWaits(cluster.explain("spare"))).toEqual([expect.stringContaining("is waiting to resume c-1")]);
 });

@@ -87,6 +87,7 @@ export function explainBid(cluster: Cluster, bid: Bid, position: number | undefi
   return {
     name: ask.record.name,
     ...what,
+    paused: cluster.containers.get(update?.container ?? 0)?.isPaused || undefined,
     execution,
     resources: need,
     ...cause,
