@@ -48,7 +48,8 @@ export class Chronicle {
     this.final = app;
     run.count(`${app.kind} application ${app.state}`);
     if (app.kind !== "job") return;
-    if (app.state === "failed" && !this.#hasCauseToFail)
+    const mayFail = this.#hasCauseToFail || app.asks.some(({ requeue }) => requeue === false);
+    if (app.state === "failed" && !mayFail)
       run.violate(PROMISES.durable, `${app.id} failed, though none of its work did: ${app.message}`);
     for (const { name, count } of app.state === "succeeded" ? app.asks : []) {
       for (let index = 0; index < count; index++)

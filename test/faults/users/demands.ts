@@ -65,6 +65,8 @@ export function someJob(): Pick<Submission, "asks" | "onFailure"> {
   const asks = [someAsk("main"), ...(chance.odds(0.2) ? [someAsk("side")] : [])];
   for (const ask of asks) {
     Object.assign(ask, { retries: chance.between(0, 2), timeoutMs: chance.maybe(0.1, 20_000) });
+    // An index that outlasts such a lease makes way for the next, so one that always ran again might never finish.
+    if (typeof ask.lease === "object" && ask.lease.onExpiry === "demote") ask.requeue = false;
     if (chance.odds(0.2))
       Object.assign(ask, {
         gang: true,
