@@ -9,6 +9,7 @@ export interface Layout {
   root: string;
   enrolment: string;
   keeper: string;
+  journal: string;
   logs: string;
   work: string;
 }
@@ -18,6 +19,7 @@ export function layoutOf(root: string): Layout {
     root,
     enrolment: join(root, "enrolment.json"),
     keeper: join(root, "keeper"),
+    journal: join(root, "keeper", "journal"),
     logs: join(root, "logs"),
     work: join(root, "work"),
   };

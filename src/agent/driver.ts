@@ -87,7 +87,7 @@ export interface Changes {
 }
 
 export type DriverEvents = {
-  /** `containers` has changed. */
+  /** `containers` or `fault` has changed. */
   change: [];
   /** These containers have more in their logs. */
   output: [ids: string[]];
@@ -103,6 +103,8 @@ export interface Driver {
   readonly containers: ReadonlyMap<string, ContainerRecord>;
   readonly generation: number;
   readonly lending: Lending | undefined;
+  /** Why the machine cannot start work just now. */
+  readonly fault?: string;
   /** The latest. */
   readonly sample: Sample;
   /** `containers` shows each id that was started or stopped, and none that was forgotten, as soon as this returns. */

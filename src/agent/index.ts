@@ -1,10 +1,11 @@
 /** The machine agent. `docs/agent.md` is its manual. */
-import { chmodSync, mkdirSync } from "node:fs";
+import { chmodSync, constants, mkdirSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { chooseSubtree, limitsOf } from "./cgroup/subtree.ts";
 import { Connection } from "./connection.ts";
-import { layoutOf } from "./data-directory.ts";
-import { Enrolment } from "./enrolment.ts";
+import { type Layout, layoutOf } from "./data-directory.ts";
+import { Enrolment, readEnrolment } from "./enrolment.ts";
+import { readJournal } from "./keeper/journal.ts";
 import { openDriver } from "./keeper-driver.ts";
 import { lockDirectory } from "./lock.ts";
 import { LogStore } from "./logs/store.ts";
@@ -42,11 +43,10 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const options = { ...given, url: checkedUrl(given.url), token: given.token.trim(), dataDir: resolve(given.dataDir) };
   const { url, cluster, dataDir, log = () => undefined } = options;
   const accountOf = accountsFor(options);
-  // Tenants pass through it to their own directories. Everything else in it is closed to them.
-  if (mkdirSync(dataDir, { recursive: true }) !== undefined) chmodSync(dataDir, 0o711);
+  const layout = layoutOf(dataDir);
+  prepareDirectory(layout, options);
   const unlock = await lockDirectory(dataDir);
   try {
-    const layout = layoutOf(dataDir);
     const enrolment = new Enrolment(layout.enrolment, options);
     const subtree = chooseSubtree(options);
     if (subtree !== undefined) log(`Containers get cgroups in ${subtree}.`);
@@ -64,6 +64,16 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     unlock();
     throw error;
   }
+}
+
+/** One that cannot be used is refused before anything is written to it. */
+function prepareDirectory({ root, enrolment, journal }: Layout, { personal }: AgentOptions): void {
+  // Tenants pass through it to their own directories. Everything else in it is closed to them.
+  if (mkdirSync(root, { recursive: true }) !== undefined) chmodSync(root, 0o711);
+  if (!personal && (statSync(root).mode & constants.S_IWOTH) !== 0)
+    throw new Error(`Anyone can write to ${root}, and so could replace the agent's files. Run chmod o-w on it.`);
+  readEnrolment(enrolment);
+  readJournal(journal);
 }
 
 function serve(

@@ -13,13 +13,21 @@ import type { Changes, ContainerRecord, Driver, DriverEvents, Lending, Progress 
 import { EXIT_DUPLICATE, type Greeting, receive, SOCKET_NAME, send, type Update } from "./keeper/messages.ts";
 import { SYSTEM_PATH } from "./launches.ts";
 
+/** Always the bundle, which starts in a fraction of the time that its sources take. */
 const KEEPER = fileURLToPath(
-  new URL(import.meta.url.endsWith(".ts") ? "keeper/main.ts" : "keeper.js", import.meta.url),
+  new URL(import.meta.url.endsWith(".ts") ? "../../dist/keeper.js" : "keeper.js", import.meta.url),
 );
-/** A fork costs more the more memory there is to map, and the keeper forks for every container. */
-const KEEPER_FLAGS = ["--no-warnings", "--max-semi-space-size=1"];
+/** A fork costs more the more memory and threads there are, and the keeper forks for every container. */
+const KEEPER_FLAGS = [
+  "--no-warnings",
+  "--max-semi-space-size=1",
+  "--optimize-for-size",
+  "--single-threaded",
+  "--v8-pool-size=1",
+];
 const ATTACH_TIMEOUT_MS = 30_000;
 const ATTACH_RETRY_MS = 5;
+const SOCKET_PATH_BYTES = 100;
 
 /** The `cgroup` driver if there is a subtree to make groups in, else the `process` driver. */
 export async function openDriver(layout: Layout, subtree?: string): Promise<Driver> {
@@ -36,6 +44,7 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
   readonly containers = new Map<string, ContainerRecord>();
   generation = 0;
   lending: Lending | undefined;
+  fault: string | undefined;
   sample: Sample = { cpuMillis: 0, memoryMiB: 0 };
   readonly #layout: Layout;
   readonly #subtree: string | undefined;
@@ -138,12 +147,14 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
     this.containers.clear();
   }
 
-  #onUpdate({ records, output, sample, interval }: Update): void {
+  #onUpdate({ records, output, sample, interval, fault }: Update): void {
+    const hasChanged = records !== undefined || fault !== this.fault;
+    this.fault = fault;
     for (const record of records ?? []) this.containers.set(record.id, record);
     this.sample = sample ?? this.sample;
     if (this.#isClosed) return;
     if (sample !== undefined) this.emit("sample", sample, interval);
-    if (records !== undefined) this.emit("change");
+    if (hasChanged) this.emit("change");
     if (output !== undefined) this.emit("output", output);
   }
 
@@ -167,8 +178,10 @@ async function startKeeper(layout: Layout, logPath: string): Promise<ChildProces
   return keeper;
 }
 
-/** A socket's path may have about 100 bytes, so it is reached through a short link. Node connects before returning. */
+/** A long path is reached through a short link, which takes room on a disk. Node connects before returning. */
 function connectIn(dir: string): Socket {
+  const path = join(dir, SOCKET_NAME);
+  if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return connect(path);
   const shortcut = join(fs.mkdtempSync("/tmp/heddle-"), "keeper");
   try {
     fs.symlinkSync(dir, shortcut);

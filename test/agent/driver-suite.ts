@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { SYSTEM_PATH } from "../../src/agent/launches.ts";
 import { KEPT_BYTES, logPath, readRing } from "../../src/agent/logs/ring.ts";
 import { describeLending } from "./lending-suite.ts";
+import { describeLimits } from "./limits-suite.ts";
 import { release, rigFor } from "./rig.ts";
 import { IS_LINUX, isAlive, node, numberIn, sh, untilExists } from "./scratch.ts";
 import { describeTerms } from "./terms-suite.ts";
@@ -202,6 +203,7 @@ export function describeDriver(open) {
 
   describeTerms(open);
   describeLending(open);
+  describeLimits(open);
   describeUsers(open);
 
   describe("restarts", () => {
@@ -264,16 +266,6 @@ export function describeDriver(open) {
       rig.driver.on("sample", () => samples.push(rig.usage("a")?.memoryMiB));
       await expect.poll(() => samples.length).toBeGreaterThan(3);
       expect(samples[3]).toSatisfy((memoryMiB) => memoryMiB > 15 && memoryMiB < 100);
-    });
-
-    test("a container with too many processes is killed", async () => {
-      const rig = await rigFor(open);
-      const outcome = await rig.run("a", sh("for i in 1 2 3 4 5 6; do sleep 600 & done; wait"), { maxProcesses: 5 });
-      expect(outcome).toEqual({
-        reason: "exited",
-        signal: "SIGKILL",
-        message: "killed for running more than 5 processes",
-      });
     });
   });
 }

@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CLOSE } from "../../src/protocol/agent-protocol.ts";
 import { MockServer } from "./mock-server.ts";
-import { isAlive, numberIn, sh } from "./scratch.ts";
+import { isAlive, numberIn, scratchDir, sh } from "./scratch.ts";
 
 async function withRunningContainer() {
   const server = await MockServer.start();
@@ -51,6 +51,12 @@ test("a data directory serves one agent, one node and one cluster, in a format t
   writeFileSync(`${server.dir}/data/enrolment.json`, '{"format":2}');
   await expect(server.agent()).rejects.toThrow(/format 2/);
   await expect(server.agent({ url: "localhost:8787" })).rejects.toThrow(/not an http/);
+});
+
+test("a data directory in which a tenant could replace the agent's files is refused", async () => {
+  const server = await MockServer.start();
+  const dataDir = scratchDir(0o777);
+  await expect(server.agent({ dataDir, personal: false })).rejects.toThrow(/Anyone can write to .* chmod o-w/);
 });
 
 test("a removed node stops its containers and gives up", async () => {

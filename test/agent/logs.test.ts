@@ -43,3 +43,14 @@ test.for([
     expect(ids.filter((id) => store.has(id))).toEqual(left);
   },
 );
+
+test("floods push out one another's logs, and not the older small ones of others", () => {
+  const dir = scratchDir();
+  const store = new LogStore(dir, expect.unreachable, { ageMs: 1e9, bytes: 5_000_000, containers: 100 });
+  const sizes = { quiet: 10, "flood-1": 2_000_000, "flood-2": 2_000_000, "flood-3": 2_000_000 };
+  for (const [id, bytes] of Object.entries(sizes)) {
+    write(dir, id, Buffer.alloc(bytes));
+    store.retire([id]);
+  }
+  expect(Object.keys(sizes).filter((id) => store.has(id))).toEqual(["quiet", "flood-2", "flood-3"]);
+});

@@ -1,11 +1,22 @@
 import { spawn, spawnSync } from "node:child_process";
-import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmdirSync,
+  writeFileSync,
+} from "node:fs";
 import { getPriority } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { layoutOf } from "../../src/agent/data-directory.ts";
 import { PsTable } from "../../src/agent/keeper/ps-table.ts";
 import { openDriver } from "../../src/agent/keeper-driver.ts";
+import { ROOT } from "../support/command.ts";
 import { describeDriver } from "./driver-suite.ts";
 import { rigFor } from "./rig.ts";
 import { eater, IS_LINUX, isAlive, keeperOf, numberIn, scratchDir, sh } from "./scratch.ts";
@@ -64,11 +75,27 @@ describe("the keeper", () => {
     expect(readFileSync(journal, "utf8")).toBe('{"format":2}\n');
   });
 
+  test.runIf(IS_LINUX)("passes on no file that the agent's parent left open", async () => {
+    const dir = scratchDir();
+    const layout = layoutOf(join(dir, "data"));
+    const secret = openSync(join(dir, "secret"), "w");
+    const stdio = [...Array(100).fill("ignore"), secret];
+    spawn(process.execPath, [`${ROOT}dist/keeper.js`, layout.root], { stdio });
+    closeSync(secret);
+    await expect.poll(() => existsSync(join(layout.keeper, "socket"))).toBe(true);
+    const rig = await rigFor(openDriver, dir);
+    await rig.run("a", sh("ls /proc/$$/fd; true"));
+    expect(rig.output("a")).toBe("0\n1\n2\n");
+  });
+
   test("starts nothing that it could not write down", async () => {
     const rig = await rigFor(openDriver);
     mkdirSync(join(rig.layout.keeper, "journal.new"));
     const outcome = await rig.run("a", ["touch", `${rig.dir}/ran`]);
-    expect(outcome).toEqual({ reason: "launch-failed", message: "the agent cannot write to its disk (EISDIR)" });
+    expect(outcome).toEqual({
+      reason: "pressure",
+      message: "not started: the machine cannot write to its disk (EISDIR)",
+    });
     expect(existsSync(`${rig.dir}/ran`)).toBe(false);
     rmdirSync(join(rig.layout.keeper, "journal.new"));
   });

@@ -1,11 +1,13 @@
 /** Folders and processes that last for one test. */
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 
-export { keeperOf } from "../support/processes.ts";
+import { keeperOf } from "../support/processes.ts";
+
+export { keeperOf };
 
 export const IS_ROOT = process.getuid() === 0;
 export const IS_LINUX = process.platform === "linux";
@@ -17,8 +19,16 @@ export function scratchDir(mode = 0o700) {
   return dir;
 }
 
+/** Of one process, or of any in a list with commas. */
 export function isAlive(pid) {
-  return /^[^Z]/.test(spawnSync("ps", ["-o", "state=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim());
+  return /^[^Z\s]/m.test(spawnSync("ps", ["-o", "state=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim());
+}
+
+/** Makes each write of this directory's keeper fail, as on a full disk, until the returned function is called. */
+export function limitFileSize(dataDir) {
+  const limit = (bytes) => execFileSync("prlimit", ["--pid", String(keeperOf(dataDir)), `--fsize=${bytes}:`]);
+  limit(0);
+  return () => limit("unlimited");
 }
 
 /** The number that some process writes to this file, once it has. */

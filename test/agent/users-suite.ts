@@ -1,9 +1,11 @@
 /** What every driver must do to keep tenants apart. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { rigFor } from "./rig.ts";
-import { IS_LINUX, IS_ROOT, isAlive, scratchDir, sh } from "./scratch.ts";
+import { IS_LINUX, IS_ROOT, isAlive, keeperOf, scratchDir, sh } from "./scratch.ts";
 
 export function describeUsers(open) {
   describe.runIf(IS_ROOT)("under root", () => {
@@ -58,6 +60,60 @@ export function describeUsers(open) {
       expect((await rig.run("c", ["cat", "secret"], { ...as(61002), cwd: `${theirs}/open` })).message).toMatch(
         /^working directory is closed/,
       );
+    });
+
+    test.runIf(IS_LINUX)(
+      "a tenant can neither look into nor signal another's process, nor reach the keeper",
+      async () => {
+        const rig = await rigFor(open, scratchDir(0o755));
+        rig.start("a", sh("echo $$; exec sleep 600"), { ...as(61001), env: { SECRET: "x" } });
+        const [pid, keeper] = [await rig.pid("a"), keeperOf(rig.layout.root)];
+        const ofProcess = [
+          `grep -q SECRET /proc/${pid}/environ`,
+          `ls /proc/${pid}/cwd/`,
+          `ls /proc/${pid}/fd`,
+          `true > /proc/${pid}/fd/1`,
+          `kill -0 ${pid}`,
+        ];
+        const ofKeeper = [
+          `cat /proc/${keeper}/environ`,
+          `kill -0 ${keeper}`,
+          `test -S ${rig.layout.keeper}/socket`,
+          `ls ${rig.layout.work}`,
+          `ls ${rig.layout.logs}`,
+          `touch ${rig.layout.work}/planted`,
+        ];
+        const succeeding = async (id, options) => {
+          const script = 'for try; do sh -c "$try" > /dev/null 2>&1 && echo "$try"; done';
+          await rig.run(id, sh(script, "sh", ...ofProcess, ...ofKeeper), options);
+          return rig.output(id).split("\n").slice(0, -1);
+        };
+        expect(await succeeding("other", as(61002))).toEqual([]);
+        // The same tries do work for those who have the right.
+        expect(await succeeding("same", as(61001))).toEqual(ofProcess);
+        expect(await succeeding("root", {})).toEqual(expect.arrayContaining(ofKeeper.slice(1)));
+      },
+    );
+
+    test.runIf(IS_LINUX)("work inherits no open file but its own three, however it is started", async () => {
+      const rig = await rigFor(open);
+      for (const [id, user] of Object.entries({ a: as(61001), b: as(61001, [61005]) })) {
+        await rig.run(id, sh("ls /proc/$$/fd; true"), user);
+        expect(rig.output(id)).toBe("0\n1\n2\n");
+      }
+    });
+
+    test.runIf(IS_LINUX)("a tenant cannot load its processes onto another's container by naming it", async () => {
+      const rig = await rigFor(open);
+      rig.start("a", sh('echo "$HEDDLE_DIR"; exec sleep 600'), { ...as(61001), maxProcesses: 2 });
+      await rig.printed("a", "\n");
+      const env = { HEDDLE_DIR: rig.output("a").trim() };
+      for (let count = 0; count < 3; count++) {
+        const stranger = spawn("/bin/sleep", ["600"], { env, uid: 61002, gid: 61002, detached: true, stdio: "ignore" });
+        onTestFinished(() => stranger.kill("SIGKILL"));
+      }
+      for (let samples = 0; samples < 3; samples++) await once(rig.driver, "sample");
+      expect(rig.driver.containers.get("a").state).toBe("running");
     });
 
     test("clean-up does not follow a tenant's links", async () => {

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from "vitest";
 import { runTrial } from "../../scripts/crash/trial.ts";
-import { violations } from "../../scripts/crash/verdict.ts";
+import { type Evidence, violations } from "../../scripts/crash/verdict.ts";
 
-let evidence;
+let evidence: Evidence;
 beforeAll(async () => {
   evidence = await runTrial({ seed: 1, killsAndCuts: 10, processes: 800 });
 }, 300_000);

@@ -39,6 +39,11 @@ export class Directories {
     return this.#isRemoving;
   }
 
+  /** The folders that containers' directories are made in. */
+  get roots(): string[] {
+    return this.#outside === undefined ? [this.#inside] : [this.#inside, this.#outside];
+  }
+
   /** A path that no other container has had, even one with the same id. */
   pick(id: string, user: User | undefined): string {
     const root = user === undefined || this.#isInsidePassable ? this.#inside : this.#outsideRoot();
@@ -64,8 +69,7 @@ export class Directories {
   /** What a keeper that died left behind. */
   removeAllBut(liveDirs: string[]): void {
     const live = new Set(liveDirs.flatMap((dir) => [dir, statusFileOf(dir)]));
-    const roots = this.#outside === undefined ? [this.#inside] : [this.#inside, this.#outside];
-    const paths = roots.flatMap((root) => fs.readdirSync(root).map((name) => join(root, name)));
+    const paths = this.roots.flatMap((root) => fs.readdirSync(root).map((name) => join(root, name)));
     this.#removeLater(paths.filter((path) => !live.has(path)));
   }
 

@@ -35,6 +35,16 @@ interface Line {
   forget?: string[];
 }
 
+/** Throws unless this version can read it. A line that its writer did not live to finish is `undefined`. */
+export function readJournal(path: string): (Line | undefined)[] {
+  const text = ifPresent(() => readFileSync(path, "utf8"));
+  if (text === undefined) return [];
+  const lines = text.split("\n").map((line) => parseLine<Line>(line));
+  if (!lines[0]) throw new Error(`${path} is damaged. Move it away; its containers will count as lost.`);
+  checkFormat(lines[0].format, path);
+  return lines;
+}
+
 export class Journal {
   readonly #path: string;
   readonly #records = new Map<string, StoredRecord>();
@@ -48,12 +58,8 @@ export class Journal {
 
   constructor(path: string) {
     this.#path = path;
-    const text = ifPresent(() => readFileSync(path, "utf8"));
-    if (text === undefined) return;
-    const lines = text.split("\n").map((line) => parseLine<Line>(line));
-    if (lines[0] === undefined) throw new Error(`${path} is damaged. Move it away; its containers will count as lost.`);
-    checkFormat(lines[0].format, path);
-    this.#lending = lines[0].lending;
+    const lines = readJournal(path);
+    this.#lending = lines[0]?.lending;
     for (const line of lines) {
       if (line === undefined) break;
       this.#generation = line.generation;

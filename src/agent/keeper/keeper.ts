@@ -7,13 +7,14 @@ import { changesEviction, changesLease, isUnanswered } from "../../core/node/rec
 import { LEASE_EXPIRED } from "../../protocol/outcomes.ts";
 import type { Sample, StopOrder, Terms } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
-import { codeOf, FORMAT, type Layout } from "../data-directory.ts";
+import { FORMAT, type Layout } from "../data-directory.ts";
 import type { Changes, Denial, Interval, Start } from "../driver.ts";
 import { Alarms } from "./alarms.ts";
 import { Directories } from "./directories.ts";
 import { Enclosures } from "./enclosures.ts";
+import { Fitness } from "./fitness.ts";
 import { Journal, type LiveRecord } from "./journal.ts";
-import { Launcher, type Pending } from "./launcher.ts";
+import { type Failure, Launcher, type Pending } from "./launcher.ts";
 import type { Greeting, Update } from "./messages.ts";
 import type { Meter } from "./meter.ts";
 import type { ProcessTable } from "./process-table.ts";
@@ -31,6 +32,7 @@ export class Keeper {
   readonly #directories: Directories;
   readonly #launcher: Launcher;
   readonly #enclosures: Enclosures;
+  readonly #fitness: Fitness;
   readonly #table: ProcessTable;
   readonly #meter: Meter;
   readonly #publish: (update: Update) => void;
@@ -50,8 +52,9 @@ export class Keeper {
   #isSaved = true;
 
   constructor(layout: Layout, table: ProcessTable, publish: (update: Update) => void) {
-    this.#journal = new Journal(join(layout.keeper, "journal"));
+    this.#journal = new Journal(layout.journal);
     this.#directories = new Directories(layout);
+    this.#fitness = new Fitness(() => [layout.keeper, layout.logs, ...this.#directories.roots]);
     this.#enclosures = new Enclosures(table);
     this.#launcher = new Launcher(layout, this.#directories, this.#enclosures, (id) => {
       this.#withOutput.add(id);
@@ -67,7 +70,8 @@ export class Keeper {
       lending: () => this.#journal.lending,
       onSample: (sample, interval) => this.#onSample(sample, interval),
     }).meter;
-    this.#publish = publish;
+    this.#publish = (update) => publish({ ...update, fault: this.#fitness.fault });
+    this.#fitness.check();
     this.#recover();
     this.#look([]);
   }
@@ -87,7 +91,8 @@ export class Keeper {
 
   greeting(): Greeting {
     const { generation, lending, records } = this.#journal;
-    return { format: FORMAT, generation, lending, records: [...records.values()], sample: this.#meter.latest };
+    const { fault } = this.#fitness;
+    return { format: FORMAT, generation, lending, records: [...records.values()], sample: this.#meter.latest, fault };
   }
 
   apply({ generation, start, stop, terms, clockLeadMs, forget, lending, progress }: Changes): void {
@@ -137,8 +142,7 @@ export class Keeper {
       }
       this.#journal.commit();
     } catch (error) {
-      const message = `the agent cannot write to its disk (${codeOf(error)})`;
-      for (const id of fresh.keys()) this.#finish(id, { reason: "launch-failed", message });
+      for (const id of fresh.keys()) this.#fail(id, { ofMachine: error });
     }
   }
 
@@ -221,9 +225,7 @@ export class Keeper {
     const record = this.#journal.live(id);
     if (record === undefined) return;
     const startedAt = Date.now();
-    const launched = this.#launcher.launch(pending, record, (message) =>
-      this.#finish(id, { reason: "launch-failed", message }),
-    );
+    const launched = this.#launcher.launch(pending, record, (failure) => this.#fail(id, failure));
     if (launched === undefined) return;
     const run = new Run(id, launched.enclosure, record.allotment, {
       leader: launched.pid,
@@ -240,6 +242,12 @@ export class Keeper {
     this.#runs.set(id, run);
     this.#watched.add(run);
     this.#amend(id, { state: "running", startedAt });
+  }
+
+  /** `pressure` is not held against the work, so it runs again without spending a retry. */
+  #fail(id: string, failure: Failure): void {
+    if ("message" in failure) this.#finish(id, { reason: "launch-failed", ...failure });
+    else this.#finish(id, { reason: "pressure", message: `not started: ${this.#fitness.onError(failure.ofMachine)}` });
   }
 
   #finish(id: string, outcome: Outcome): void {
@@ -336,9 +344,10 @@ export class Keeper {
   }
 
   #onSample(sample: Sample, interval: Interval): void {
+    if (!this.#isSaved) this.#save();
+    this.#fitness.check();
     this.#publish({ sample, interval });
     for (const run of this.#runs.values()) if (run.isDoomed || run.isLingering) this.#watch(run);
-    if (!this.#isSaved) this.#save();
     this.#writeStatuses();
   }
 
@@ -349,6 +358,7 @@ export class Keeper {
     } catch (error) {
       if (this.#isSaved) console.error(`Cannot write the journal: ${error}`);
       this.#isSaved = false;
+      this.#fitness.onError(error);
     }
   }
 }

@@ -10,6 +10,7 @@ import { logPath, RingWriter, STREAMS } from "../logs/ring.ts";
 import type { Directories } from "./directories.ts";
 import type { Enclosure } from "./enclosure.ts";
 import type { Enclosures } from "./enclosures.ts";
+import { isDiskError, isShortage } from "./fitness.ts";
 import type { LiveRecord } from "./journal.ts";
 import { type Pipe, Pipes } from "./pipes.ts";
 import { MARKER } from "./process-table.ts";
@@ -21,6 +22,9 @@ export interface Pending {
   env: Record<string, string>;
   start: Start;
 }
+
+/** What is wrong with the launch, or an error that any launch would have met. */
+export type Failure = { message: string } | { ofMachine: unknown };
 
 export interface Launched {
   child: ChildProcess;
@@ -47,9 +51,9 @@ export class Launcher {
   }
 
   /** If no process could be started, gives nothing, and calls `onFailure` now or soon. */
-  launch(pending: Pending, record: LiveRecord, onFailure: (message: string) => void): Launched | undefined {
+  launch(pending: Pending, record: LiveRecord, onFailure: (failure: Failure) => void): Launched | undefined {
     let program = programOf(pending, record);
-    const fail = (error: unknown): void => onFailure(explain(program, error));
+    const fail = (error: unknown): void => onFailure(failureOf(program, error));
     const pipes: Pipe[] = [];
     try {
       this.#prepare(pending, record, pipes);
@@ -86,7 +90,9 @@ export class Launcher {
       writeStatus(record);
       if (this.#pipes !== undefined) for (const _ of STREAMS) pipes.push(this.#pipes.open(start.user));
     } catch (error) {
-      throw new LaunchFailure(`cannot set up the container's directory and files (${codeOf(error) ?? "error"})`);
+      throw new LaunchFailure(`cannot set up the container's directory and files (${codeOf(error) ?? "error"})`, {
+        cause: error,
+      });
     }
   }
 
@@ -103,17 +109,20 @@ export class Launcher {
     const log = new RingWriter(logPath(this.#logsDir, id, stream));
     const valve = new Valve(source);
     source.on("data", (data: Buffer) => {
-      try {
-        log.write(data);
-      } catch {
-        // A full disk costs this output, but must not block or end the work.
-      }
+      log.write(data);
       valve.onWritten(log.size);
       this.#onOutput(id);
     });
     source.on("error", () => undefined).on("close", () => log.close());
     return valve;
   }
+}
+
+/** A disk error counts only on the agent's own disk: the program may be on any. */
+function failureOf(program: Program, error: unknown): Failure {
+  const { cause = error } = error as Error;
+  const isMachines = isShortage(cause) || (error instanceof LaunchFailure && isDiskError(cause));
+  return isMachines ? { ofMachine: cause } : { message: explain(program, error) };
 }
 
 function programOf({ env, start: { launch } }: Pending, { dir, user, allotment: { resources } }: LiveRecord): Program {

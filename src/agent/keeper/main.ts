@@ -1,8 +1,8 @@
 /** The keeper's process. It serves one agent at a time, and exits when there is neither an agent nor a container. */
 import { once } from "node:events";
-import { existsSync, rmSync } from "node:fs";
+import { closeSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { type Layout, layoutOf } from "../data-directory.ts";
+import { ifPresent, type Layout, layoutOf } from "../data-directory.ts";
 import type { Changes } from "../driver.ts";
 import { DirectoryInUse, lockDirectory } from "../lock.ts";
 import { Keeper } from "./keeper.ts";
@@ -15,8 +15,21 @@ const FIRST_AGENT_MS = 5000;
 const EXIT_CHECK_MS = 50;
 /** An agent this far behind is hung. It gets everything anew when it connects again. */
 const BACKLOG_BYTES = 8 * 1024 * 1024;
+const O_CLOEXEC = 0o2000000;
+
+/**
+ * Whatever the agent's own parent left open would pass on to every tenant. All that Node opens is closed by an exec,
+ * and on macOS so is the rest.
+ */
+function closeInheritedFiles(): void {
+  for (const fd of readdirSync("/proc/self/fd").map(Number)) {
+    const flags = ifPresent(() => readFileSync(`/proc/self/fdinfo/${fd}`, "utf8"))?.match(/^flags:\s*(\d+)/m)?.[1];
+    if (fd > 2 && flags !== undefined && (Number.parseInt(flags, 8) & O_CLOEXEC) === 0) closeSync(fd);
+  }
+}
 
 async function serve(layout: Layout): Promise<void> {
+  if (process.platform === "linux") closeInheritedFiles();
   await lockDirectory(layout.keeper);
   let agent: Socket | undefined;
   let exitTimer: NodeJS.Timeout | undefined;

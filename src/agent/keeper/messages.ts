@@ -15,6 +15,8 @@ export interface Update {
   output?: string[];
   sample?: Sample;
   interval?: Interval;
+  /** In every update, for as long as it holds. */
+  fault?: string;
 }
 
 /** The first update on a connection. It has every record. */

@@ -3,7 +3,7 @@
  * with one `echo oops > /dev/stderr` would fail. Node cannot call pipe(2) either, so these are named pipes, made in
  * batches and used again.
  */
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { chownSync, closeSync, constants, mkdirSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
@@ -41,7 +41,9 @@ export class Pipes {
       closeSync(fd);
       throw error;
     }
-    const reader = new Socket({ fd, readable: true, writable: false });
+    // Otherwise a paused reader would go on taking in small writes one by one. Node's types lack the option.
+    const options = { fd, readable: true, writable: false, highWaterMark: 1 };
+    const reader = new Socket(options);
     reader.on("close", () => {
       // Without an end, something still holds it open and would write into the next container's log.
       if (reader.readableEnded) spare.push(path);
@@ -55,7 +57,9 @@ export class Pipes {
     const nextPath = (): string => join(this.#dir, String(this.#made++));
     const first = nextPath();
     const others = Array.from({ length: BATCH - 1 }, nextPath);
-    execFileSync("mkfifo", ["-m", "600", first, ...others]);
+    const { error, status } = spawnSync("mkfifo", ["-m", "600", first, ...others]);
+    // It tells of a full or read-only disk only in words.
+    if (status !== 0) throw error ?? Object.assign(new Error("mkfifo failed"), { code: "EIO" });
     if (user !== undefined) for (const path of [first, ...others]) chownSync(path, user.uid, user.gid);
     spare.push(...others);
     return first;

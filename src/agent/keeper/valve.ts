@@ -1,6 +1,7 @@
 /**
  * Holds a container's output back while more of it would overwrite what a follower has yet to read. The container then
- * blocks as it would on any full pipe, but only for followers that keep reading.
+ * blocks as it would on any full pipe, but only for followers that keep reading. A flood is held back too, as copying
+ * it takes CPU that no container is charged for.
  */
 import type { Readable } from "node:stream";
 import { KEPT_BYTES } from "../logs/ring.ts";
@@ -11,6 +12,9 @@ const MOST_UNREAD_BYTES = KEPT_BYTES - 2 * 1024 * 1024;
 const FOLLOWER_PATIENCE_MS = 5000;
 /** A follower's first read has to come by way of the server, and a fast writer could outrun it. */
 const FIRST_READ_MS = 3000;
+/** Past a burst of one second's worth, a pipe is read this seldom. A read takes up to 64 KiB. */
+const READ_EVERY_MS = 2;
+const BURST_MS = 1000;
 
 interface Follower {
   offset: number;
@@ -21,6 +25,7 @@ export class Valve {
   readonly source: Readable;
   #followers: Follower[] = [{ offset: 0, untilMs: performance.now() + FIRST_READ_MS }];
   #size = 0;
+  #nextReadMs = Number.NEGATIVE_INFINITY;
   #isOpenForGood = false;
   #timer: NodeJS.Timeout | undefined;
 
@@ -30,6 +35,7 @@ export class Valve {
 
   onWritten(size: number): void {
     this.#size = size;
+    this.#nextReadMs = Math.max(this.#nextReadMs, performance.now() - BURST_MS) + READ_EVERY_MS;
     this.#adjust();
   }
 
@@ -51,12 +57,13 @@ export class Valve {
     const nowMs = performance.now();
     this.#followers = this.#followers.filter(({ untilMs }) => untilMs > nowMs && !this.#isOpenForGood);
     const laggard = this.#followers.find(({ offset }) => this.#size - offset > MOST_UNREAD_BYTES);
+    const waitMs = this.#isOpenForGood ? 0 : (laggard?.untilMs ?? this.#nextReadMs) - nowMs;
     clearTimeout(this.#timer);
-    if (laggard === undefined) {
+    if (waitMs <= 0) {
       this.source.resume();
     } else {
       this.source.pause();
-      this.#timer = setTimeout(() => this.#adjust(), laggard.untilMs - nowMs);
+      this.#timer = setTimeout(() => this.#adjust(), Math.ceil(waitMs));
     }
   }
 }

@@ -23,6 +23,7 @@ export class RingWriter {
   readonly #path: string;
   #file: number | undefined;
   #size = 0;
+  #lostBytes = 0;
 
   constructor(path: string) {
     this.#path = path;
@@ -33,8 +34,27 @@ export class RingWriter {
     return this.#size;
   }
 
-  /** The file is made by the first write, so a silent stream costs nothing. */
+  /** A full disk costs output, but must not block or end the work. The gap is marked once there is room again. */
   write(data: Buffer): void {
+    let endSize: number | undefined;
+    try {
+      if (this.#lostBytes > 0) this.#put(Buffer.from(`\n[heddle: ${this.#lostBytes} bytes lost to a full disk]\n`));
+      this.#lostBytes = 0;
+      endSize = this.#size + data.length;
+      this.#put(data);
+    } catch {
+      this.#lostBytes += endSize === undefined ? data.length : endSize - this.#size;
+    }
+  }
+
+  close(): void {
+    if (this.#lostBytes > 0) this.write(Buffer.alloc(0));
+    if (this.#file !== undefined) closeSync(this.#file);
+    this.#file = undefined;
+  }
+
+  /** The file is made by the first write, so a silent stream costs nothing. */
+  #put(data: Buffer): void {
     this.#file ??= openSync(this.#path, "w", 0o600);
     const header = Buffer.alloc(HEADER_BYTES);
     for (let done = 0; done < data.length; ) {
@@ -46,11 +66,6 @@ export class RingWriter {
       header.writeBigUInt64LE(BigInt(this.#size));
       writeSync(this.#file, header, 0, HEADER_BYTES, 0);
     }
-  }
-
-  close(): void {
-    if (this.#file !== undefined) closeSync(this.#file);
-    this.#file = undefined;
   }
 }
 

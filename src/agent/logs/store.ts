@@ -15,19 +15,28 @@ interface Retention {
 
 const RETENTION: Retention = { ageMs: 7 * 24 * 3_600_000, bytes: 1024 ** 3, containers: 100_000 };
 
+/** Large logs and small ones are shelved apart, so that a few floods cannot push out everyone else's. */
+const LARGE_BYTES = 1024 * 1024;
+
 interface Kept {
   name: string;
   bytes: number;
   sinceAt: number;
 }
 
+interface Shelf {
+  /** Oldest first. */
+  kept: Kept[];
+  bytes: number;
+}
+
 export class LogStore {
   readonly #dir: string;
   readonly #log: Log;
   readonly #retention: Retention;
-  /** Of forgotten containers, oldest first. */
-  #kept: Kept[] = [];
-  #bytes = 0;
+  /** Of forgotten containers. */
+  readonly #small: Shelf = { kept: [], bytes: 0 };
+  readonly #large: Shelf = { kept: [], bytes: 0 };
   #clearings = 0;
 
   constructor(dir: string, log: Log, retention = RETENTION) {
@@ -46,8 +55,8 @@ export class LogStore {
       if (found.push(this.#measure(name)) % 200 === 0) await setImmediate();
     }
     if (clearings !== this.#clearings) return;
-    this.#kept = [...found.sort((a, b) => a.sinceAt - b.sinceAt), ...this.#kept];
-    for (const { bytes } of found) this.#bytes += bytes;
+    for (const kept of found) this.#shelve(kept);
+    for (const { kept } of [this.#small, this.#large]) kept.sort((a, b) => a.sinceAt - b.sinceAt);
     this.prune();
   }
 
@@ -67,31 +76,43 @@ export class LogStore {
         const kept = { ...this.#measure(fileNameOf(id)), sinceAt: Date.now() };
         // An empty file tells a container that printed nothing from one whose logs are gone.
         if (kept.bytes === 0) writeFileSync(logPath(this.#dir, id, "stdout"), "", { mode: 0o600 });
-        this.#kept.push(kept);
-        this.#bytes += kept.bytes;
+        this.#shelve(kept);
       });
     }
-    if (this.#bytes > this.#retention.bytes) this.prune();
+    if (this.#small.bytes + this.#large.bytes > this.#retention.bytes) this.prune();
   }
 
+  /** Each shelf has what room the other leaves, and at least half. */
   prune(now = Date.now()): void {
-    const { ageMs, bytes, containers } = this.#retention;
-    let dropped = 0;
-    for (const oldest of this.#kept) {
-      if (this.#bytes <= bytes && this.#kept.length - dropped <= containers && now - oldest.sinceAt <= ageMs) break;
-      for (const path of this.#pathsOf(oldest.name)) this.#attempt(() => rmSync(path, { force: true }));
-      this.#bytes -= oldest.bytes;
-      dropped += 1;
-    }
-    this.#kept.splice(0, dropped);
+    this.#trim(this.#large, this.#small, now);
+    this.#trim(this.#small, this.#large, now);
   }
 
   /** Another enrolment may use the same ids for other containers. */
   clear(): void {
     for (const file of readdirSync(this.#dir)) rmSync(join(this.#dir, file), { force: true });
-    this.#kept = [];
-    this.#bytes = 0;
+    for (const shelf of [this.#small, this.#large]) Object.assign(shelf, { kept: [], bytes: 0 });
     this.#clearings += 1;
+  }
+
+  #shelve(kept: Kept): void {
+    const shelf = kept.bytes < LARGE_BYTES ? this.#small : this.#large;
+    shelf.kept.push(kept);
+    shelf.bytes += kept.bytes;
+  }
+
+  #trim(shelf: Shelf, other: Shelf, now: number): void {
+    const { ageMs, bytes, containers } = this.#retention;
+    const mostBytes = Math.max(bytes - other.bytes, bytes / 2);
+    const mostKept = Math.max(containers - other.kept.length, containers / 2);
+    let dropped = 0;
+    for (const oldest of shelf.kept) {
+      if (shelf.bytes <= mostBytes && shelf.kept.length - dropped <= mostKept && now - oldest.sinceAt <= ageMs) break;
+      for (const path of this.#pathsOf(oldest.name)) this.#attempt(() => rmSync(path, { force: true }));
+      shelf.bytes -= oldest.bytes;
+      dropped += 1;
+    }
+    shelf.kept.splice(0, dropped);
   }
 
   /** Trouble with logs, such as a full disk, must not keep outcomes from being reported. */
