@@ -249,6 +249,8 @@ export class Cluster {
   readonly staleApps = new Set<App>();
   /** The capacity that shares are measured against. It follows the real one in steps, since each reorders all lines. */
   scale = NOTHING;
+  /** The capacity that it was last compared with. */
+  scaledFor = NOTHING;
   /** Gives out numbers that are never stored: of search rounds (see `FitTree.find`), and of promotions in line. */
   rounds = 0;
   /** Set when a refusal earlier in this pass may no longer hold. */

@@ -57,7 +57,7 @@ export function containerView(container: Container): ContainerView {
 }
 
 export function eventView({ at, what, container }: EventRecord, cursor: number): Event {
-  return { cursor, at, ...what, container: container && containerView(container) } as Event;
+  return { ...what, cursor, at, container: container && containerView(container) } as Event;
 }
 
 function askView(ask: Ask): AskView {

@@ -64,7 +64,8 @@ export function refreshLines(cluster: Cluster): void {
 
 function rescale(cluster: Cluster): void {
   const { capacity, scale } = cluster;
-  if (capacity === scale) return;
+  if (capacity === cluster.scaledFor) return;
+  cluster.scaledFor = capacity;
   const drifts = (a: Resources, b: Resources): boolean =>
     dimensionsOf(a).some(({ of, amount }) => Math.abs(of(b) - amount) > amount * RESCALE_AT);
   if (!drifts(scale, capacity) && !drifts(capacity, scale)) return;
