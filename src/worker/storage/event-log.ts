@@ -10,7 +10,7 @@ import { groupForRows, jsonArray } from "./rows.ts";
 const MAX_UNACKNOWLEDGED = 1_000_000;
 /** Small rows, so that a reader who is a little behind unpacks little. */
 const CHARS_PER_ROW = 100_000;
-const MAX_CACHED_CHARS = 1_000_000;
+const MAX_CACHED_CHARS = 1_500_000;
 
 export class EventLog {
   readonly #sql: SqlStorage;

@@ -1,6 +1,7 @@
 /**
  * The live cluster on disk. A commit is the unit of cost, so each is one row that holds all that it changed. When the
  * rows outweigh the state that they describe, they are replaced by a snapshot, written as entries of the same kind.
+ * A delete is billed as a write, so each snapshot begins a new lap, which overwrites the rows of the one before.
  */
 import { type Changes, type EventRun, replay, type Write } from "../../core/cluster/changes.ts";
 import { emptySnapshot, type Serials, type Snapshot } from "../../core/cluster/records.ts";
@@ -12,6 +13,8 @@ import { slices, splitText } from "./rows.ts";
 /** Loading costs about as much for a row as for this many characters. */
 const ROW_WEIGHT = 1000;
 const MIN_FOLD_WEIGHT = 3_000_000;
+/** A quiet cluster is evicted and loaded all day, and each row read is billed, so it keeps its journal this short. */
+const MOST_ROWS_TO_LOAD = 200;
 const RECORDS_PER_SNAPSHOT_ENTRY = 2000;
 
 interface Entry {
@@ -30,7 +33,10 @@ export interface PackedRun extends EventRun {
 
 export class Journal {
   readonly #sql: SqlStorage;
+  #lap = 0;
+  #rows = 0;
   #weight = 0;
+  #wasSlowToLoad = false;
   #snapshotWeight = 0;
 
   constructor(sql: SqlStorage) {
@@ -42,9 +48,11 @@ export class Journal {
     const snapshot = emptySnapshot();
     let unarchived: [EventRun, Pack][] = [];
     let text = "";
-    for (const [continues, body] of this.#sql
-      .exec("SELECT continues, body FROM journal ORDER BY id")
-      .raw<[number, string]>()) {
+    let snapshotRows = 0;
+    this.#lap = this.#sql.exec<{ lap: number }>("SELECT lap FROM journal WHERE id = 1").toArray()[0]?.lap ?? 0;
+    const rows = this.#sql.exec("SELECT continues, body FROM journal WHERE lap = ? ORDER BY id", this.#lap);
+    for (const [continues, body] of rows.raw<[number, string]>()) {
+      this.#rows += 1;
       this.#weight += body.length + ROW_WEIGHT;
       text += body;
       if (continues === 1) continue;
@@ -58,8 +66,9 @@ export class Journal {
       replay(snapshot, writes, unpacked, containers.flatMap(unpackContainers));
       snapshot.serials = serials ?? snapshot.serials;
       if (mark !== undefined) unarchived = [];
-      if (mark === "folded") this.#snapshotWeight = this.#weight;
+      if (mark === "folded") [this.#snapshotWeight, snapshotRows] = [this.#weight, this.#rows];
     }
+    this.#wasSlowToLoad = this.#rows - snapshotRows > MOST_ROWS_TO_LOAD;
     return { snapshot, runs: unarchived.map(([run, pack]) => ({ ...run, text: JSON.stringify(pack) })) };
   }
 
@@ -88,7 +97,7 @@ export class Journal {
 
   /** A snapshot costs as much as the state is large, so it waits until the commits since the last have cost as much. */
   get isDueForFold(): boolean {
-    return this.#weight - this.#snapshotWeight > Math.max(MIN_FOLD_WEIGHT, this.#snapshotWeight);
+    return this.#wasSlowToLoad || this.#weight - this.#snapshotWeight > Math.max(MIN_FOLD_WEIGHT, this.#snapshotWeight);
   }
 
   markArchived(): void {
@@ -97,8 +106,11 @@ export class Journal {
 
   /** Every event must be in the archive first. */
   fold(cluster: Cluster): void {
-    this.#sql.exec("DELETE FROM journal");
+    this.#sql.exec("DELETE FROM journal WHERE id > ?", this.#rows);
+    this.#lap += 1;
+    this.#rows = 0;
     this.#weight = 0;
+    this.#wasSlowToLoad = false;
     for (const writes of slices(allWrites(cluster), RECORDS_PER_SNAPSHOT_ENTRY)) {
       this.#write(JSON.stringify({ writes } satisfies Entry));
     }
@@ -112,7 +124,8 @@ export class Journal {
   #write(text: string): void {
     const parts = splitText(text);
     for (const [i, part] of parts.entries()) {
-      this.#sql.exec("INSERT INTO journal (continues, body) VALUES (?, ?)", i + 1 < parts.length ? 1 : 0, part);
+      const row = [++this.#rows, this.#lap, i + 1 < parts.length ? 1 : 0, part];
+      this.#sql.exec("INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?)", ...row);
       this.#weight += part.length + ROW_WEIGHT;
     }
   }

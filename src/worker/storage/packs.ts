@@ -3,7 +3,7 @@
  * times count from the pack's own, and whatever neighbours have in common is written once and referred to by position.
  * Reading a pack shares those values again, which also keeps a loaded cluster small.
  */
-import type { Container, EventRecord } from "../../core/cluster/records.ts";
+import type { Container, EventRecord, Happening } from "../../core/cluster/records.ts";
 
 /** An event or a container writes at most about 12 KB, and a pack must fit in a row. */
 export const PACK_SIZE = 100;
@@ -50,135 +50,122 @@ function traitsOf(container: Container): unknown[] {
   ];
 }
 
-class Writer {
-  readonly #at: number;
-  readonly #positions = new Map<unknown, number>([[undefined, 0]]);
-  readonly #kinds: unknown[][] = [];
-
-  constructor(at: number) {
-    this.#at = at;
-  }
-
-  share(value: unknown): number {
-    let position = this.#positions.get(value);
-    if (position === undefined) {
-      position = this.#positions.size;
-      this.#positions.set(value, position);
-    }
-    return position;
-  }
-
-  time(at: number | undefined): number | null {
-    return at === undefined ? null : at - this.#at;
-  }
-
-  text(rows: Row[]): string {
-    const kinds = this.#kinds.map((traits) => traits.map((trait) => this.share(trait)));
-    return JSON.stringify([this.#at, [...this.#positions.keys()], kinds, rows] satisfies Pack);
-  }
-
-  container(container: Container): Row {
-    const { id, index, host, allocatedAt, startedAt, finishedAt, outcome } = container;
-    const row: Row = [id, index, this.share(host), this.#kindOf(container), this.time(allocatedAt)];
-    if (outcome !== undefined) row.push(this.time(startedAt), this.time(finishedAt), outcome.peakMemoryMiB);
-    else if (startedAt !== undefined) row.push(this.time(startedAt));
-    return row;
-  }
-
-  #kindOf(container: Container): number {
-    const kinds = this.#kinds;
-    const traits = traitsOf(container);
-    for (let kind = kinds.length - 1; kind >= 0 && kind >= kinds.length - KINDS_COMPARED; kind--) {
-      if (kinds[kind]?.every((trait, i) => trait === traits[i])) return kind;
-    }
-    return kinds.push(traits) - 1;
-  }
+/** This and `Reader` are not classes, because the engine drops its compiled code whenever a class has no instance left. */
+interface Writer {
+  readonly at: number;
+  readonly positions: Map<unknown, number>;
+  readonly kinds: unknown[][];
 }
 
-class Reader {
-  readonly #at: number;
-  readonly #shared: unknown[];
-  readonly #kinds: unknown[][];
+interface Reader {
+  readonly at: number;
+  readonly shared: unknown[];
+  readonly kinds: unknown[][];
+}
 
-  constructor([at, shared, kinds]: Pack) {
-    this.#at = at;
-    this.#shared = [undefined, ...shared.slice(1)];
-    this.#kinds = kinds.map((positions) => positions.map((position) => this.#shared[position]));
-  }
+function write<T>(items: T[], at: number, rowOf: (writer: Writer, item: T) => Row): string {
+  const writer: Writer = { at, positions: new Map([[undefined, 0]]), kinds: [] };
+  const rows = items.map((item) => rowOf(writer, item));
+  const kinds = writer.kinds.map((traits) => traits.map((trait) => share(writer, trait)));
+  return JSON.stringify([at, [...writer.positions.keys()], kinds, rows] satisfies Pack);
+}
 
-  shared<T>(position: unknown): T {
-    return this.#shared[position as number] as T;
-  }
+function read<T>([at, values, kinds, rows]: Pack, itemOf: (reader: Reader, row: Row) => T): T[] {
+  const shared = values.with(0, undefined);
+  const reader: Reader = { at, shared, kinds: kinds.map((positions) => positions.map((position) => shared[position])) };
+  return rows.map((row) => itemOf(reader, row));
+}
 
-  time(offset: unknown): number | undefined {
-    return typeof offset === "number" ? this.#at + offset : undefined;
-  }
+function share({ positions }: Writer, value: unknown): number {
+  if (value === undefined) return 0;
+  const position = positions.get(value) ?? positions.size;
+  if (position === positions.size) positions.set(value, position);
+  return position;
+}
 
-  /** In the order in which a grant sets the fields, so that both have one shape in the engine's heap. */
-  container(row: Row): Container {
-    const traits = this.#kinds[row[3] as number] as unknown[];
-    const [reason, exitCode, signal, message] = [traits[23], traits[24], traits[25], traits[26]];
-    return {
-      id: row[0],
-      app: traits[1],
-      ask: traits[2],
-      index: row[1],
-      host: this.shared(row[2]),
-      state: traits[0],
-      isPaused: traits[3],
-      resources: traits[4],
-      execution: traits[5],
-      version: traits[6],
-      promote: traits[7],
-      replaces: traits[8],
-      replacedBy: traits[9],
-      lease: traits[10],
-      renewal: traits[11],
-      waiting: traits[12],
-      sent: traits[13],
-      refs: traits[14],
-      withheld: traits[15],
-      failures: traits[16],
-      portNames: traits[17],
-      launch: traits[18],
-      allocatedAt: this.time(row[4]),
-      startedAt: this.time(row[5]),
-      finishedAt: this.time(row[6]),
-      ports: traits[19],
-      stopGraceMs: traits[20],
-      notice: traits[21],
-      stop: traits[22],
-      outcome: reason && { reason, exitCode, signal, peakMemoryMiB: row[7] ?? undefined, message },
-    } satisfies Record<keyof Container, unknown> as Container;
+function kindOf({ kinds }: Writer, container: Container): number {
+  const traits = traitsOf(container);
+  for (let kind = kinds.length - 1; kind >= 0 && kind >= kinds.length - KINDS_COMPARED; kind--) {
+    if (kinds[kind]?.every((trait, i) => trait === traits[i])) return kind;
   }
+  return kinds.push(traits) - 1;
+}
+
+function offsetOf({ at }: Writer, time: number | undefined): number | null {
+  return time === undefined ? null : time - at;
+}
+
+function timeOf({ at }: Reader, offset: unknown): number | undefined {
+  return typeof offset === "number" ? at + offset : undefined;
+}
+
+function containerRow(writer: Writer, container: Container): Row {
+  const { id, index, allocatedAt, startedAt, finishedAt, outcome } = container;
+  const [host, kind] = [share(writer, container.host), kindOf(writer, container)];
+  const [allocated, started] = [offsetOf(writer, allocatedAt), offsetOf(writer, startedAt)];
+  return outcome === undefined
+    ? [id, index, host, kind, allocated, started]
+    : [id, index, host, kind, allocated, started, offsetOf(writer, finishedAt), outcome.peakMemoryMiB];
+}
+
+/** In the order in which a grant sets the fields, so that both have one shape in the engine's heap. */
+function containerIn(reader: Reader, row: Row): Container {
+  const traits = reader.kinds[row[3] as number] as unknown[];
+  const [reason, exitCode, signal, message] = [traits[23], traits[24], traits[25], traits[26]];
+  return {
+    id: row[0],
+    app: traits[1],
+    ask: traits[2],
+    index: row[1],
+    host: reader.shared[row[2] as number],
+    state: traits[0],
+    isPaused: traits[3],
+    resources: traits[4],
+    execution: traits[5],
+    version: traits[6],
+    promote: traits[7],
+    replaces: traits[8],
+    replacedBy: traits[9],
+    lease: traits[10],
+    renewal: traits[11],
+    waiting: traits[12],
+    sent: traits[13],
+    refs: traits[14],
+    withheld: traits[15],
+    failures: traits[16],
+    portNames: traits[17],
+    launch: traits[18],
+    allocatedAt: timeOf(reader, row[4]),
+    startedAt: timeOf(reader, row[5]),
+    finishedAt: timeOf(reader, row[6]),
+    ports: traits[19],
+    stopGraceMs: traits[20],
+    notice: traits[21],
+    stop: traits[22],
+    outcome: reason && { reason, exitCode, signal, peakMemoryMiB: row[7] ?? undefined, message },
+  } satisfies Record<keyof Container, unknown> as Container;
 }
 
 export function packContainers(containers: Container[]): string {
-  const writer = new Writer(containers[0]?.allocatedAt ?? 0);
-  return writer.text(containers.map((container) => writer.container(container)));
+  return write(containers, containers[0]?.allocatedAt ?? 0, containerRow);
 }
 
 export function unpackContainers(pack: Pack): Container[] {
-  const reader = new Reader(pack);
-  return pack[3].map((row) => reader.container(row));
+  return read(pack, containerIn);
 }
 
 export function packEvents(events: EventRecord[]): string {
-  const writer = new Writer(events[0]?.at ?? 0);
-  return writer.text(
-    events.map(({ at, what, container }) => [
-      writer.time(at),
-      writer.share(what),
-      container ? writer.container(container) : 0,
-    ]),
-  );
+  return write(events, events[0]?.at ?? 0, (writer, { at, what, container }) => [
+    offsetOf(writer, at),
+    share(writer, what),
+    container ? containerRow(writer, container) : 0,
+  ]);
 }
 
 export function unpackEvents(pack: Pack): EventRecord[] {
-  const reader = new Reader(pack);
-  return pack[3].map(([at, what, container]) => ({
-    at: reader.time(at) as number,
-    what: reader.shared(what),
-    container: container === 0 ? undefined : reader.container(container as Row),
+  return read(pack, (reader, [at, what, container]) => ({
+    at: timeOf(reader, at) as number,
+    what: reader.shared[what as number] as Happening,
+    container: container === 0 ? undefined : containerIn(reader, container as Row),
   }));
 }

@@ -3,7 +3,7 @@ import { checkFormat } from "../formats.ts";
 
 const MIGRATIONS = [
   `
-  CREATE TABLE journal (id INTEGER PRIMARY KEY, continues INTEGER NOT NULL, body TEXT NOT NULL);
+  CREATE TABLE journal (id INTEGER PRIMARY KEY, lap INTEGER NOT NULL, continues INTEGER NOT NULL, body TEXT NOT NULL);
   CREATE TABLE launches (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
 
   CREATE TABLE events (app INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, body TEXT NOT NULL);

@@ -8,7 +8,7 @@ import { EventLog } from "./event-log.ts";
 import { Journal, type PackedRun } from "./journal.ts";
 
 /** Events and finished containers leave the heap when their text is this long. */
-const MAX_RECENT_CHARS = 500_000;
+const MAX_RECENT_CHARS = 800_000;
 const CACHED_LAUNCH_CHARS = 1_000_000;
 const EXPIRED_ROWS_PER_STEP = 500;
 const MAX_EXPIRY_DELAY_MS = 3_600_000;
