@@ -41,6 +41,11 @@ export function heartbeatMs({ unreachableAfterMs }: Presence): number {
   return Math.floor(unreachableAfterMs / 3);
 }
 
+/** With some allowance for a slow network. */
+export function isOverdue(presence: Presence, heardAt: number | undefined, now: number): boolean {
+  return now - (heardAt ?? -Infinity) > 1.2 * heartbeatMs(presence);
+}
+
 /** The set in the mailbox, if the sender of this heartbeat does not have it. */
 export function uncollected(mailbox: Mailbox | undefined, { generation }: Heartbeat): WantedSet | undefined {
   if (mailbox === undefined) return undefined;

@@ -17,6 +17,7 @@ import { Courier, makeDelivery } from "./courier.ts";
 import { eventRoutes } from "./event-routes.ts";
 import { nodeRoutes } from "./node-routes.ts";
 import type { Context, Decision } from "./operation.ts";
+import { Patrol } from "./patrol.ts";
 import { Polls } from "./polls.ts";
 
 const OPERATIONS = { ...clusterRoutes, ...appRoutes, ...eventRoutes, ...containerRoutes, ...nodeRoutes };
@@ -36,6 +37,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   #store: Store | undefined;
   readonly #polls = new Polls();
   readonly #alarm = new Alarm(this.ctx.storage);
+  readonly #patrol = new Patrol(this.env, this.ctx.storage.kv);
   readonly #reports = new Batcher((reports: NodeReport[]) => this.#takeReports(reports));
   readonly #courier = new Courier(this.env, (decide) => this.#stepUnprompted(decide));
 
@@ -61,6 +63,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
     this.#courier.onInvocation();
     this.#stepUnprompted((store) => {
       if (store.nextExpiryAt <= store.cluster.now) store.expire();
+      this.#patrol.goOn(store.cluster);
     });
   }
 
@@ -128,7 +131,12 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
       });
       const result = reply(store, decided);
       this.#courier.dispatch(store);
-      this.#alarm.ensure(Math.min(nextStepAt(cluster), this.#courier.nextAlarmAt(cluster), store.nextExpiryAt), now);
+      const upkeepAt = Math.min(
+        this.#courier.nextAlarmAt(cluster),
+        this.#patrol.nextLegAt(cluster),
+        store.nextExpiryAt,
+      );
+      this.#alarm.ensure(Math.min(nextStepAt(cluster), upkeepAt), now);
       return result;
     } catch (error) {
       // A throw rolls back the database but not memory, so memory is thrown away and read again.

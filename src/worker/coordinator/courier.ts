@@ -13,8 +13,11 @@ const MAX_IN_FLIGHT = 128;
 /** The platform allows one invocation 1,000 calls. What is left over goes with the next request, or an alarm. */
 const CALLS_PER_INVOCATION = 500;
 const RETRY_MS = 1000;
-/** If the coordinator dies with a delivery in flight, an alarm brings it back within this time to send it again. */
-const RECOVERY_MS = 5000;
+/**
+ * If the coordinator dies with a delivery in flight, and no call wakes it sooner, an alarm does within this time. It is
+ * no shorter than a patrol's round by default, so that it seldom costs an alarm of its own.
+ */
+const RECOVERY_MS = 45_000;
 
 /** Takes the node's wanted set now, from state that has just been committed. Only the signing comes later. */
 export async function makeDelivery(env: Env, store: Store, node: Node): Promise<Delivery> {

@@ -7,8 +7,10 @@
  * in turn soon pass the platform's limit.
  */
 import { DurableObject } from "cloudflare:workers";
+import * as z from "zod";
 import {
   heartbeatMs,
+  isOverdue,
   type Mailbox,
   needsCoordinator,
   type Presence,
@@ -31,6 +33,9 @@ import { usageIn } from "./frames.ts";
 import { UsageHistory } from "./history.ts";
 import { LogReads } from "./log-reads.ts";
 import { accept, attach, attachmentOf, closeSockets, openSocket, sendOrders } from "./sockets.ts";
+
+/** The platform allows code to be generated only while a Worker starts. */
+const COMPILED_HEARTBEAT = z.compile(Heartbeat);
 
 const FORMAT = 1;
 const KEY = "node";
@@ -72,7 +77,7 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     const attachment = attachmentOf(socket);
     if (attachment === undefined) return;
     const text = typeof message === "string" ? message : new TextDecoder().decode(message);
-    const read = text.length > LIMITS.requestBytes ? TOO_LARGE : readJson(Heartbeat, text);
+    const read = text.length > LIMITS.requestBytes ? TOO_LARGE : readJson(COMPILED_HEARTBEAT, text);
     if (isRefusal(read)) return this.#send(socket, { problem: toProblem(read) });
 
     const { seq } = read.value;
@@ -139,10 +144,15 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     return answer;
   }
 
-  /** Heartbeats move a timestamp and never the alarm. When it goes off, it finds out whether there were any. */
+  /** Heartbeats move a timestamp and never the alarm, which is set only while one is overdue or silence is untold. */
+  lookIn(): void {
+    const { alive, told } = this.#presence;
+    if (alive ? isOverdue(this.#presence, this.#contact?.heardAt, Date.now()) : !told) this.#watch();
+  }
+
   override async alarm(): Promise<void> {
     this.#checkSilence();
-    if (this.#presence.alive) return this.#watch();
+    if (this.#presence.alive) return this.lookIn();
     if (this.#presence.told) return;
     void this.ctx.storage.setAlarm(Date.now() + REPORT_RETRY_MS);
     await this.#report({});
@@ -175,7 +185,6 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     const http = socket === undefined ? { ...this.#stored?.http, contact } : undefined;
     if (socket !== undefined) this.#amendContact(socket, () => contact);
     if (!wasAlive || http !== this.#stored?.http) this.#save({ format: FORMAT, cluster, node, presence, http });
-    if (!wasAlive) this.#watch();
     this.#reads.answer(heartbeat.chunks);
     const waiting = uncollected(http?.mailbox, heartbeat);
     if (report === undefined && !needsCoordinator(presence, heartbeat, waiting)) return waiting;
@@ -230,7 +239,6 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     if (!isNewRhythm) return;
     // The agent was keeping the old one, so its time under the new one starts now.
     this.#amendContact(this.#socket, (contact) => ({ ...contact, heardAt: Date.now() }));
-    this.#watch();
   }
 
   /** That of the socket, or without one, that of an agent that polls. */
