@@ -69,7 +69,9 @@ export class ChangeQueue {
     return { asks: [...asks.values()], start, update, cancelUpdate, release };
   }
 
-  #batchFor(bytes: number, apart = false): Batch {
+  #batchFor(itemBytes: number, apart = false): Batch {
+    // Counting small items as larger keeps a call within the limit on items too.
+    const bytes = Math.max(itemBytes, Math.ceil(BATCH_BYTES / LIMITS.itemsPerList));
     let batch = this.#batches.at(-1);
     if (batch === undefined || apart || batch.bytes + bytes > BATCH_BYTES) {
       batch = { asks: new Map(), start: [], update: [], cancelUpdate: [], release: [], latest: new Map(), bytes: 0 };

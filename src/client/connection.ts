@@ -1,5 +1,6 @@
 /** Calls to one cluster: addresses, the token, problems as errors, and retries. */
-import type { Problem } from "../protocol/problems.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { type Problem, TOO_LARGE, toProblem } from "../protocol/problems.ts";
 import { backOff } from "./backoff.ts";
 import { ConnectionError, HeddleError, isRefused } from "./errors.ts";
 import { fetchTransport, type HttpReply, type HttpRequest, type Transport } from "./transport.ts";
@@ -73,6 +74,8 @@ export class Connection {
   /** Repeats the call until `read` has a good reply. That is safe because the API makes every request so. */
   async send<T>(call: Call, read: (reply: HttpReply) => T | Promise<T>): Promise<T> {
     const request = this.#request(call);
+    // A server hangs up on a body that it will not read, which would pass for an outage.
+    if ((request.body?.length ?? 0) > LIMITS.requestBytes) throw new HeddleError(toProblem(TOO_LARGE));
     const { transport = fetchTransport, retryMs = 3_600_000, firstRetryMs = Math.min(5000, retryMs) } = this.#options;
     let failingSince: number | undefined;
     for (let failures = 0; ; failures++) {
