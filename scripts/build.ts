@@ -2,15 +2,12 @@
 import { mkdirSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { type BuildOptions, build } from "esbuild";
+import { WORKER_BUILD } from "./worker-build.ts";
 
 const common: BuildOptions = { bundle: true, format: "esm", outdir: "dist", write: false, logLevel: "warning" };
 
 const bundles: BuildOptions[] = [
-  {
-    entryPoints: { worker: "src/worker/index.ts" },
-    conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*"],
-  },
+  { ...WORKER_BUILD, entryPoints: { worker: "src/worker/index.ts" } },
   {
     entryPoints: { heddle: "src/cli/main.ts", keeper: "src/agent/keeper/main.ts", client: "src/client/index.ts" },
     platform: "node",

@@ -5,6 +5,7 @@ import type { ContainerStatus, Heartbeat, Orders, WantedSet } from "../../src/pr
 import { SLOTS_PER_NODE } from "./contender.ts";
 import type { Rig } from "./rig.ts";
 
+const USE = { cpuMillis: 500, memoryMiB: 512 };
 const EXITED = { reason: "exited", exitCode: 0, message: "exited with code 0" } as const;
 
 /** Agents read this as they go, so it may be changed between measurements. */
@@ -15,10 +16,14 @@ export interface FleetOptions {
   runMs: () => number;
   /** A node has been sent a new size for a container. */
   onUpdate?: () => void;
+  /** How many times as fast as the real one the cluster's clock runs. */
+  speed?: number;
+  /** They send usage and forecasts, at the times that real agents do. */
+  measures?: boolean;
 }
 
-export function slotsOn(nodes: number): Resources[] {
-  return Array(nodes).fill(add(NOTHING, DEFAULT_SIZE, SLOTS_PER_NODE));
+export function slotsOn(nodes: number, slots = SLOTS_PER_NODE): Resources[] {
+  return Array(nodes).fill(add(NOTHING, DEFAULT_SIZE, slots));
 }
 
 export const STANDARD_FLEET: Resources[] = slotsOn(200);
@@ -51,6 +56,8 @@ class SimulatedAgent {
   readonly #known = new Set<string>();
   /** The update of each container that the last wanted set listed, and that needs no second answer. */
   #answered = new Map<string, number>();
+  readonly #warm = new Set<string>();
+  #warmupMs = 0;
   #news = new Map<string, ContainerStatus>();
   #generation = 0;
   #seq = 0;
@@ -65,6 +72,10 @@ class SimulatedAgent {
     this.#socket.on("error", this.ready.reject);
   }
 
+  get #speed(): number {
+    return this.#options.speed ?? 1;
+  }
+
   close(): void {
     clearInterval(this.#heartbeat);
     this.#socket.removeAllListeners("message").terminate();
@@ -72,14 +83,15 @@ class SimulatedAgent {
 
   #onOrders({ seq, wanted, problem, heartbeatMs }: Orders): void {
     if (problem !== undefined) throw new Error(problem.detail);
-    this.#heartbeat ??= setInterval(() => this.#isInFlight || this.#send({}), heartbeatMs);
+    this.#heartbeat ??= setInterval(() => this.#isInFlight || this.#send({}), heartbeatMs / this.#speed);
     if (seq === this.#seq) this.#isInFlight = false;
     if (wanted !== undefined && wanted.generation >= this.#generation) this.#reconcile(wanted);
     this.#report();
     this.ready.resolve();
   }
 
-  #reconcile({ generation, starting, running, stopping, launches, terms, more }: WantedSet): void {
+  #reconcile({ generation, starting, running, stopping, launches, terms, lending, more }: WantedSet): void {
+    this.#warmupMs = lending?.warmupMs ?? 0;
     this.#generation = generation;
     const listed = new Set([...starting, ...running, ...stopping.map(({ id }) => id)]);
     for (const id of this.#known) if (!listed.has(id)) this.#known.delete(id);
@@ -103,17 +115,33 @@ class SimulatedAgent {
   }
 
   #start(id: string): void {
-    const startedAt = Date.now();
+    const startedAt = Date.now() * this.#speed;
     const runMs = this.#options.runMs();
-    const finish = (): void => void this.#news.set(id, { id, startedAt, finishedAt: Date.now(), outcome: EXITED });
+    const finish = (): void =>
+      void this.#news.set(id, { id, startedAt, finishedAt: Date.now() * this.#speed, outcome: EXITED });
     this.#known.add(id);
     this.#news.set(id, { id, startedAt });
     if (runMs === 0) finish();
     if (runMs === 0 || runMs === Infinity) return;
-    setTimeout(() => {
+    this.#after(runMs, () => {
       finish();
+      this.#warm.delete(id);
       this.#report();
-    }, runMs);
+    });
+    if (!this.#options.measures || runMs <= this.#warmupMs) return;
+    this.#after(this.#warmupMs, () => {
+      this.#warm.add(id);
+      if (!this.#isInFlight) this.#send({});
+    });
+  }
+
+  #after(ms: number, action: () => void): void {
+    setTimeout(action, ms / this.#speed).unref();
+  }
+
+  #measurements(): Heartbeat {
+    const containers = Array.from(this.#warm, (id) => ({ id, ...USE }));
+    return { usage: { ...USE, containers }, forecast: { system: USE, containers, lendsMemory: true } };
   }
 
   #report(): void {
@@ -124,6 +152,9 @@ class SimulatedAgent {
 
   #send(heartbeat: Heartbeat): void {
     this.#isInFlight = true;
-    this.#socket.send(JSON.stringify({ seq: ++this.#seq, generation: this.#generation, ...heartbeat }));
+    const measurements = this.#options.measures ? this.#measurements() : undefined;
+    this.#socket.send(
+      JSON.stringify({ seq: ++this.#seq, generation: this.#generation, ...heartbeat, ...measurements }),
+    );
   }
 }

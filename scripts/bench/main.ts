@@ -1,10 +1,13 @@
 /** `npm run bench -- [--json] [--runs N] [--trace-pods FILE --trace-nodes FILE] [--swf FILE] [NAME…]`. `docs/performance.md` has the method and the current figures. */
 import { parseArgs } from "node:util";
 import { askToGrant, instantWork, shortWork } from "./control-plane.ts";
+import { cost } from "./cost.ts";
 import { type Benchmark, type Figure, percentile } from "./figures.ts";
 import { plannerQuality } from "./planner.ts";
+import { onThePlatform } from "./platform.ts";
 import { manyQueues } from "./queues.ts";
 import { realProcesses } from "./real-processes.ts";
+import { atTheLimits } from "./scale.ts";
 import { workLostToShrinks } from "./shrinks.ts";
 import { packTrace } from "./trace.ts";
 import { updateThroughput, updateToApplied } from "./updates.ts";
@@ -31,6 +34,9 @@ const BENCHMARKS: Record<string, Benchmark> = {
   update: updateToApplied,
   updates: updateThroughput,
   queues: manyQueues,
+  platform: onThePlatform,
+  scale: atTheLimits,
+  cost,
   planner: plannerQuality,
   ...(pods !== undefined && nodes !== undefined && { trace: packTrace(pods, nodes) }),
   ...(swf !== undefined && { shrinks: workLostToShrinks(swf) }),

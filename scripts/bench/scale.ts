@@ -1,0 +1,112 @@
+/** A coordinator at the cluster's limits: its heap, its cold load, and how quickly it still grants. */
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Miniflare } from "miniflare";
+import WebSocket from "ws";
+import type { Heddle } from "../../src/client/index.ts";
+import { LIMITS } from "../../src/protocol/limits.ts";
+import { type Benchmark, percentile, timed } from "./figures.ts";
+import { slotsOn, withFleet } from "./fleet.ts";
+import { LAUNCH, runToExit, timeGrants } from "./masters.ts";
+import { bundle, withVariant } from "./variants.ts";
+
+const SLOTS = LIMITS.liveContainers / LIMITS.nodes;
+/** Left free, for the grants that are timed and the work that comes and goes. They bring the cluster to its limit. */
+const SPARE = 1000;
+const JOBS = 99;
+const CHURN = 1_000_000;
+const LOADS = 10;
+const APART = "coordinator";
+
+/** The coordinator gets an isolate to itself, so that the heap has no node objects in it. */
+async function withCluster<T>(
+  nodes: number,
+  measure: (heddle: Heddle, runtime: Miniflare, churn: () => void) => Promise<T>,
+): Promise<T> {
+  const fleet = { capacities: slotsOn(nodes, SLOTS), runMs: () => Infinity };
+  return withVariant(
+    await bundle("src/worker/index.ts"),
+    ({ config, dev }) => {
+      const env = {
+        ...config.env,
+        COORDINATOR: { type: "durable-object", worker: APART, exportName: "Coordinator" } as const,
+      };
+      return [
+        { config: { ...config, env }, dev },
+        { config: { ...config, env, name: APART }, dev: { unsafeInspectorProxy: true } },
+      ];
+    },
+    async (rig, runtime) => {
+      // Locally each object that is awake holds three files open, so heartbeats are made rare and the filling slow.
+      await rig.heddle.putConfig({ policy: { unreachableAfter: "30m", lostAfter: "1h" } });
+      return withFleet(rig, fleet, () => measure(rig.heddle, runtime, () => Object.assign(fleet, { runMs: () => 0 })));
+    },
+  );
+}
+
+async function heapMb(runtime: Miniflare): Promise<number> {
+  const socket = new WebSocket(new URL(`/${APART}`, await runtime.getInspectorURL()));
+  await once(socket, "open");
+  const ask = (id: number, method: string): Promise<Record<string, number>> =>
+    new Promise((resolve) => {
+      socket.on("message", (data) => {
+        const reply = JSON.parse(data.toString());
+        if (reply.id === id) resolve(reply.result);
+      });
+      socket.send(JSON.stringify({ id, method }));
+    });
+  // A snapshot begins with a full collection.
+  await ask(1, "HeapProfiler.takeHeapSnapshot");
+  const { usedSize = NaN } = await ask(2, "Runtime.getHeapUsage");
+  socket.close();
+  return usedSize / 1e6;
+}
+
+async function fill(heddle: Heddle): Promise<void> {
+  const asks = [{ name: "work", count: (LIMITS.liveContainers - SPARE) / JOBS, launch: LAUNCH }];
+  for (let job = 0; job < JOBS; job++) {
+    const { id } = await heddle.submitApp({ name: "bench", asks });
+    do await sleep(150);
+    while ((await heddle.getApp(id)).cursor < 2 * (asks[0]?.count ?? 0));
+  }
+}
+
+async function medianGrantMs(heddle: Heddle): Promise<number> {
+  await timeGrants(heddle, 2000);
+  return percentile(await timeGrants(heddle, 3000), 0.5);
+}
+
+/** At several points between two snapshots, since the journal is longest just before one. */
+async function slowestLoadMs(heddle: Heddle, runtime: Miniflare): Promise<number> {
+  let slowestMs = 0;
+  for (let load = 0; load < LOADS; load++) {
+    await runToExit(heddle, 5000);
+    await runtime.unsafeEvictDurableObject(APART, "Coordinator", { name: "default" });
+    slowestMs = Math.max(slowestMs, await timed(() => heddle.getCluster()));
+  }
+  return slowestMs;
+}
+
+export const atTheLimits: Benchmark = async () => {
+  const smallMs = await withCluster(50, medianGrantMs);
+  return withCluster(LIMITS.nodes, async (heddle, runtime, churn) => {
+    await fill(heddle);
+    const largeMs = await medianGrantMs(heddle);
+    churn();
+    await runToExit(heddle, CHURN / 10);
+    const before = await heapMb(runtime);
+    await runToExit(heddle, CHURN);
+    const after = await heapMb(runtime);
+    const loadMs = await slowestLoadMs(heddle, runtime);
+    const { nodes, containers } = await heddle.getCluster();
+    if (nodes.ready !== LIMITS.nodes || containers !== LIMITS.liveContainers - SPARE)
+      throw new Error("the cluster did not stay whole");
+    return [
+      { name: "heapMb", what: "Coordinator's heap at 5,000 nodes and 100,000 containers", value: before, unit: "MB" },
+      { name: "heapAfterMb", what: "  after a million more have finished", value: after, unit: "MB" },
+      { name: "coldLoadMs", what: "  cold load, slowest of 10", value: loadMs, unit: "ms" },
+      { name: "largeGrantMs", what: "  ask to grant, median", value: largeMs, unit: "ms" },
+      { name: "largeGrantRatio", what: "  against 50 nodes", value: largeMs / smallMs, unit: "times" },
+    ];
+  });
+};
