@@ -1,4 +1,6 @@
+import { runInDurableObject } from "cloudflare:test";
 import { expect, test } from "vitest";
+import { ROOT } from "../../src/worker/tokens.ts";
 import { LAUNCH, newCluster } from "./api.ts";
 import { trace } from "./traced-worker.ts";
 
@@ -136,4 +138,43 @@ test("output is not fetched ahead of a slow reader", async () => {
   expect(await api.ok("GET /containers/c-2/logs")).toHaveLength(100);
   expect(reads().filter(({ container }) => container === "c-1").length).toBeLessThanOrEqual(2);
   expect(await unread.text()).toHaveLength(100);
+});
+
+test("a cluster has at most 10,000 tokens", async () => {
+  const api = await newCluster();
+  // All but the last are made inside the object, which is much quicker.
+  const call = { cluster: api.name, claims: ROOT, secret: api.token, body: { role: "viewer" } };
+  await runInDurableObject(api.coordinator, (object) =>
+    Promise.all(Array.from({ length: 9999 }, () => object.serve("createToken", call))),
+  );
+  await api.ok("POST /tokens", { role: "viewer" });
+  expect(await api.refusal("POST /tokens", { role: "viewer" })).toBe("429 limit-reached");
+});
+
+const named = (count, value) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`n${i}`, value]));
+const job = (ask) => ({ name: "x", asks: [{ name: "a", launch: LAUNCH, ...ask }] });
+
+test.each([
+  ["queues", 1000, "PUT /config", (n) => ({ tenants: { a: { queues: named(n - 1, null) }, b: null } })],
+  ["containers of an ask", 1_000_000, "POST /apps", (count) => job({ count })],
+  ["containers of a gang", 5000, "POST /apps", (count) => job({ count, gang: true })],
+  [
+    "bytes of a launch",
+    2 ** 18,
+    "POST /apps",
+    (n) => job({ launch: { command: ["x".repeat(n - '{"command":[""]}'.length)] } }),
+  ],
+  [
+    "asks of an application",
+    10_000,
+    "POST /apps",
+    (n) => ({ name: "x", asks: Object.keys(named(n)).map((name) => ({ name })) }),
+  ],
+  ["items of a list", 10_000, "POST /apps/app-1/allocate", (n) => ({ release: Array(n).fill("c-1") })],
+  ["milliseconds of waiting", 60_000, "POST /apps/app-1/allocate", (waitMs) => ({ waitMs, release: ["c-1"] })],
+])("the limit on %s is %i", async (_what, most, line, bodyWith) => {
+  const api = await newCluster();
+  await api.job();
+  expect(await api.refusal(line, bodyWith(most + 1))).toBe("400 invalid-request");
+  await api.ok(line, bodyWith(most));
 });

@@ -3,7 +3,6 @@
  * keeps the count. Each isolate reports to it in batches and remembers the verdict, so a call costs a look-up in memory.
  */
 import QuickLRU from "quick-lru";
-import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import type { Answer, Call, Env } from "../env.ts";
 import type { Claims } from "../tokens.ts";
@@ -15,11 +14,11 @@ const REPLY_CHARS_PER_CALL = 16_384;
 const CALLS_PER_REPORT = 100;
 /** As long as `Retry-After` says. */
 const SHUT_MS = 1000;
-const { limit, period } = LIMITS.requestRate;
+const SHARING_KNOWN_MS = 10_000;
 
 const TOO_FAST = refuse(
   "rate-limited",
-  `a tenant may make ${limit} calls in ${period} s, and large ones count for more; put more into each, and poll with waitMs`,
+  "too many calls, where large ones count for several; put more changes into each, and poll with waitMs",
 );
 
 interface Meter {
@@ -90,7 +89,7 @@ async function isShared(env: Env, call: Call, meter: Meter): Promise<boolean> {
   if (meter.sharing === undefined || meter.sharing.until <= Date.now()) {
     const answer = await askCoordinator(env, "hasNeighbours", call);
     if (isRefusal(answer) && answer.refused !== "unavailable") return true;
-    meter.sharing = { isShared: isRefusal(answer) || answer.json === "true", until: Date.now() + period * 1000 };
+    meter.sharing = { isShared: isRefusal(answer) || answer.json === "true", until: Date.now() + SHARING_KNOWN_MS };
   }
   return meter.sharing.isShared;
 }

@@ -122,3 +122,15 @@ test("taking capacity back gets a tenant no more of a node's count", () => {
   cluster.agents();
   expect(cluster.live("tiny")).toHaveLength(750);
 });
+
+test("a tenant has at most 10,000 waiting updates", () => {
+  const nodes = Object.fromEntries(Array.from({ length: 11 }, (_, i) => [`n${i}`, "1cpu"]));
+  const cluster = given({ nodes });
+  cluster.isChecked = false;
+  cluster.submit("wide", { asks: [{ name: "main", count: 11_000, resources: size("0.001cpu") }] });
+  cluster.wait("0s");
+  cluster.events("wide");
+  const growing = cluster.live("wide").slice(0, 10_001);
+  cluster.allocate("wide", { update: growing.map((container) => ({ container, resources: { cpuMillis: 2 } })) });
+  expect(cluster.events("wide")).toEqual(["update.denied c-10001 limit-reached"]);
+});
