@@ -55,8 +55,9 @@ class Api:
                 with urllib.request.urlopen(request, timeout=60) as reply:
                     return json.load(reply)
             except urllib.error.HTTPError as error:
-                if error.code < 500:
-                    raise Refused(json.load(error)) from None
+                problem = json.load(error) if error.code < 500 else None
+                if problem and problem["code"] != "rate-limited":
+                    raise Refused(problem) from None
                 time.sleep(int(error.headers.get("Retry-After", 0)))
             except (OSError, http.client.HTTPException):
                 pass

@@ -61,14 +61,17 @@ export const Resources = z
     cpuMillis: Amount.describe("Thousandths of a CPU"),
     memoryMiB: Amount,
     gpus: Count.max(100_000),
-    extra: boundedRecord(Name, Amount, 16).optional().describe("Other countable resources, such as licences"),
+    extra: z.record(z.string(), Amount).optional().describe("Other countable resources, such as licences"),
   })
   .meta({ id: "Resources" });
 
-export const PartialResources = Resources.partial().meta({ id: "PartialResources" });
+/** In a request. Changes add up, so a reply may name more extra resources than any one of these. */
+export const GivenResources = Resources.extend({ extra: boundedRecord(Name, Amount, 16).optional() });
+
+export const PartialResources = GivenResources.partial().meta({ id: "PartialResources" });
 
 /** Of a container. The dimensions that it leaves out keep their value, or take their default. */
-export const Size = Resources.extend({
+export const Size = GivenResources.extend({
   cpuMillis: z.int().min(1, NO_CPU).max(MAX_AMOUNT).describe("Thousandths of a CPU"),
   memoryMiB: z.int().min(1, NO_MEMORY).max(MAX_AMOUNT),
 })

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
-import { Count, Instant, Labels, Name, pageFields, Resources, Total, Usage } from "./common.ts";
+import { Count, GivenResources, Instant, Labels, Name, pageFields, Resources, Total, Usage } from "./common.ts";
 
 export const NodeState = z.enum(["ready", "draining", "drained", "unreachable", "lost"]);
 export type NodeState = z.infer<typeof NodeState>;
@@ -12,7 +12,7 @@ export type Tenants = z.infer<typeof Tenants>;
 
 /** What a machine says of itself, when it enrols and again when it reconnects. */
 export const Machine = z.strictObject({
-  capacity: Resources.partial({ gpus: true }),
+  capacity: GivenResources.partial({ gpus: true }),
   address: z
     .string()
     .regex(/^[\w.:%-]{1,253}$/, "an address is a host name or an IP address")

@@ -57,6 +57,25 @@ test.each([
   if (tenants === SHARED) expect(cluster.submit("other", { tenant: "blue", asks })).toBeUndefined();
 });
 
+test("an ask with a long placement counts for many, however it came by it, and until it is gone", () => {
+  const cluster = given({ tenants: SHARED });
+  const placement = { avoidNodes: Array.from({ length: 1000 }, (_, i) => String(i).padEnd(61, "x")) };
+  cluster.submit("grown", { tenant: "red", asks: [{ name: "a" }, { name: "b" }] });
+  cluster.allocate("grown", { asks: [{ name: "a", placement }] });
+  cluster.restart();
+  // Each counts for 251 of the tenant's 37,500.
+  expect(submitAll(cluster, "red", [{ name: "a", placement }])).toEqual([148, "limit-reached"]);
+  cluster.allocate("grown", {
+    asks: [
+      { name: "a", count: 2 },
+      { name: "b", placement },
+    ],
+  });
+  expect(cluster.events("grown")).toEqual(["request.rejected limit-reached b"]);
+  cluster.cancel("grown");
+  expect(submitAll(cluster, "red", [{ name: "a", placement }])).toEqual([1, "limit-reached"]);
+});
+
 function withEndlessAsk(tenants) {
   const nodes = Object.fromEntries(Array.from({ length: 140 }, (_, i) => [`n${i}`, "64cpu 64Gi"]));
   const cluster = given({ tenants, nodes });

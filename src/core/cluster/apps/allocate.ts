@@ -118,16 +118,11 @@ function tryStart(
 
 function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: ReadonlySet<string>): Rejection | undefined {
   if (isConcluded(app)) return { code: "app-finished", message: `the application has finished as ${app.record.state}` };
-  if (!app.asks.has(request.name)) {
-    if (app.record.kind === "job" && request.launch === undefined) {
-      return {
-        code: "launch-required",
-        message: "a job has no master to start containers, so a new ask needs a launch",
-      };
-    }
-    const message = askLimitPassed(cluster, app.record.tenant, app.asks.size, 1);
-    if (message !== undefined) return { code: "limit-reached", message };
+  if (!app.asks.has(request.name) && app.record.kind === "job" && request.launch === undefined) {
+    return { code: "launch-required", message: "a job has no master to start containers, so a new ask needs a launch" };
   }
+  const message = askLimitPassed(cluster, app.record.tenant, app.asks, [request]);
+  if (message !== undefined) return { code: "limit-reached", message };
   const flaw = flawIn(app, request, names);
   if (flaw !== undefined) return { code: flaw.code, message: `${flaw.field}: ${flaw.message}` };
   putAsk(cluster, app, request);

@@ -15,6 +15,7 @@ import { releaseLaunch, retainLaunch, storeLaunch } from "./launches.ts";
 import { dropRerun, rerunsOf, trackRerun } from "./reruns.ts";
 
 const COMMAND_PREVIEW_CHARS = 200;
+const CHARS_PER_ASK = 256;
 /** Those that decide which room an ask may take. */
 const PLACING_TERMS = ["placement", "execution", "lease", "gang", "priority"] as const;
 
@@ -25,16 +26,37 @@ interface Flaw {
   readonly message: string;
 }
 
-/** Why an application that has `existing` asks cannot add `more`, if it cannot. */
-export function askLimitPassed(cluster: Cluster, tenant: string, existing: number, more: number): string | undefined {
-  if (existing + more > LIMITS.asksPerApp) {
+/** Why the tenant cannot make these requests of an application that has `asks`, if it cannot. */
+export function askLimitPassed(
+  cluster: Cluster,
+  tenant: string,
+  asks: App["asks"],
+  requests: AskRequest[],
+): string | undefined {
+  let [count, more] = [asks.size, 0];
+  for (const request of requests) {
+    const earlier = asks.get(request.name)?.record;
+    const resources = withDimensions(earlier?.resources ?? DEFAULT_SIZE, request.resources);
+    const { placement = earlier?.terms.placement, ports = earlier?.terms.ports } = request;
+    more += bulkOf({ resources, terms: { placement, ports } }) - (earlier === undefined ? 0 : bulkOf(earlier));
+    if (earlier === undefined) count += 1;
+  }
+  if (count > LIMITS.asksPerApp) {
     return `an application has at most ${LIMITS.asksPerApp} asks; raise the count of one instead`;
   }
   const { askCounts } = cluster;
-  if (more === 0 || more <= askCounts.roomFor(tenant, LIMITS.asks, hasNeighbours(cluster, tenant))) return undefined;
-  return askCounts.total + more > LIMITS.asks
-    ? `a cluster's live applications have at most ${LIMITS.asks} asks`
-    : `tenant "${tenant}" has ${askCounts.of(tenant)} asks, and must leave some of the cluster's ${LIMITS.asks} to others`;
+  if (more <= 0 || more <= askCounts.roomFor(tenant, LIMITS.asks, hasNeighbours(cluster, tenant))) return undefined;
+  const limit =
+    askCounts.total + more > LIMITS.asks
+      ? `a cluster's live applications have at most ${LIMITS.asks} asks`
+      : `tenant "${tenant}" has ${askCounts.of(tenant)} asks, and must leave some of the cluster's ${LIMITS.asks} to others`;
+  return `${limit}; one with a long placement counts for several`;
+}
+
+/** How many asks it counts for. Its lists of names stay in memory, and the longest would soon fill that. */
+function bulkOf({ resources: { extra }, terms: { placement, ports } }: Pick<AskRecord, "resources" | "terms">): number {
+  if ((extra ?? placement ?? ports) === undefined) return 1;
+  return 1 + Math.floor(JSON.stringify([extra, placement, ports]).length / CHARS_PER_ASK);
 }
 
 /** Why the ask could never be granted as it is written, if it could not. `names` are the asks that come with it. */
@@ -89,6 +111,7 @@ function flawInGang(
 export function putAsk(cluster: Cluster, app: App, { name, count, resources, launch, ...terms }: AskRequest): void {
   const ask = app.asks.get(name) ?? trackAsk(cluster, app, newRecord(cluster, app, name));
   const { record } = ask;
+  const bulk = bulkOf(record);
   const size = withDimensions(record.resources, resources);
   const isResized = !equal(size, record.resources);
   if (isResized) record.resources = size;
@@ -96,6 +119,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   const isMoved = PLACING_TERMS.some((term) => JSON.stringify(next[term]) !== JSON.stringify(record.terms[term]));
   if (isMoved) forgetPlacement(cluster, ask, next.placement);
   record.terms = next;
+  cluster.askCounts.add(app.record.tenant, bulkOf(record) - bulk);
   setReferences(app, ask, true);
   // What was found out about where it fits, or held for it, was for another size or other rules.
   if (isResized || isMoved || (next.gang && (count ?? record.count) !== record.count)) renewBids(cluster, ask);
@@ -129,7 +153,7 @@ export function trackAsk(cluster: Cluster, app: App, record: AskRecord): Ask {
   const ask: Ask = { record, app, live: 0, reruns: undefined, bids: [], promotions: undefined, tallies: undefined };
   renewBids(cluster, ask);
   app.asks.set(record.name, ask);
-  cluster.askCounts.add(app.record.tenant, 1);
+  cluster.askCounts.add(app.record.tenant, bulkOf(record));
   retainLaunch(cluster, record.launch);
   setReferences(app, ask, true);
   return ask;
@@ -138,7 +162,7 @@ export function trackAsk(cluster: Cluster, app: App, record: AskRecord): Ask {
 export function forgetAsk(cluster: Cluster, ask: Ask): void {
   for (const rerun of rerunsOf(ask)) dropRerun(cluster, ask, rerun);
   releaseLaunch(cluster, ask.record.launch);
-  cluster.askCounts.add(ask.app.record.tenant, -1);
+  cluster.askCounts.add(ask.app.record.tenant, -bulkOf(ask.record));
   cluster.changes.put("ask", ask.record.id, null);
 }
 

@@ -31,7 +31,7 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
   }
   const full = appLimitPassed(cluster, tenant);
   if (full !== undefined) return refuse("limit-reached", `${full}; try again when one has finished`);
-  const tooMany = askLimitPassed(cluster, tenant, 0, requests.size);
+  const tooMany = askLimitPassed(cluster, tenant, new Map(), [...requests.values()]);
   if (tooMany !== undefined) return refuse("limit-reached", tooMany, "asks");
 
   const kind = kindOf(submission);
