@@ -3,10 +3,12 @@ import { parseArgs } from "node:util";
 import { askToGrant, instantWork, shortWork } from "./control-plane.ts";
 import { cost } from "./cost.ts";
 import { type Benchmark, type Figure, percentile } from "./figures.ts";
+import { flood } from "./flood.ts";
 import { plannerQuality } from "./planner.ts";
 import { onThePlatform } from "./platform.ts";
 import { manyQueues } from "./queues.ts";
 import { realProcesses } from "./real-processes.ts";
+import { refusals } from "./refusals.ts";
 import { atTheLimits } from "./scale.ts";
 import { workLostToShrinks } from "./shrinks.ts";
 import { packTrace } from "./trace.ts";
@@ -37,6 +39,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   platform: onThePlatform,
   scale: atTheLimits,
   cost,
+  flood,
+  refusals,
   planner: plannerQuality,
   ...(pods !== undefined && nodes !== undefined && { trace: packTrace(pods, nodes) }),
   ...(swf !== undefined && { shrinks: workLostToShrinks(swf) }),
