@@ -83,10 +83,38 @@ test("under load no call is more than three hops deep", async () => {
     const { wanted } = await polling.heartbeat({ containers });
     containers = (wanted?.starting ?? []).map((id) => ({ id, outcome: exited() }));
     if (apps.length < 40) apps.push(await api.job(3));
+    // Calls within one process never let a timer in.
+    await scheduler.wait(1);
   }
   const depths = trace.calls.map(({ depth }) => depth);
   expect(trace.calls.filter(({ method }) => method === "report").length).toBeGreaterThan(400);
   expect(Math.max(...depths)).toBeLessThanOrEqual(3);
+});
+
+test("reports that arrive together share a commit, and each gets its own node's answer", async () => {
+  const api = await newCluster();
+  const nodes = [];
+  for (let i = 0; i < 20; i++) nodes.push(await api.socketNode(`node-${i}`, 1));
+  await api.job(40);
+  await expect.poll(() => nodes.every(({ wanted }) => wanted.starting.length === 1)).toBe(true);
+  const commits = await api.rows("journal");
+  const replies = await Promise.all(
+    nodes.map((node) => node.send({ containers: [{ id: node.wanted.starting[0], outcome: exited() }] })),
+  );
+  expect((await api.rows("journal")) - commits).toBeLessThan(nodes.length);
+  const hosts = await Promise.all(replies.map(({ wanted }) => api.ok(`GET /containers/${wanted.starting[0]}`)));
+  expect(hosts.map(({ node, state }) => [node, state])).toEqual(nodes.map(({ name }) => [name, "allocated"]));
+});
+
+test("a node whose heartbeats come in time has no alarm, and patrols reach every node of a large fleet", async () => {
+  const api = await newCluster({ policy: { unreachableAfter: "10m" } });
+  const nodes = [];
+  for (let i = 0; i < 130; i++) nodes.push(await api.httpNode(`node-${i}`));
+  await nodes[0].object.lookIn();
+  expect(await runInDurableObject(nodes[0].object, (_object, { storage }) => storage.getAlarm())).toBeNull();
+  await api.ok("PUT /config", { policy: { unreachableAfter: "1s" } });
+  await api.evict();
+  await expect.poll(async () => (await api.all("/nodes?state=ready")).length).toBe(0);
 });
 
 test("the usage of a full node outlasts hibernation", async () => {
@@ -203,13 +231,14 @@ test("a heartbeat whose reply was lost gets the launch again", async () => {
 });
 
 test("an overdue node whose object is overloaded is asked again after a pause, not at once", async () => {
-  const api = await newCluster({ policy: { lostAfter: "100ms", outageGrace: "100ms" } });
+  const api = await newCluster();
+  const { id } = await api.enrol("a");
   const askedAt = [];
-  trace.intercept = ({ method }) => {
-    if (method === "deliver" && askedAt.push(Date.now()) < 3)
+  trace.intercept = ({ method, name }) => {
+    if (method === "deliver" && name === id && askedAt.push(Date.now()) < 3)
       throw Object.assign(new Error("busy"), { overloaded: true });
   };
-  await api.enrol("a");
+  await api.ok("PUT /config", { policy: { lostAfter: "100ms", outageGrace: "100ms" } });
   await expect.poll(() => api.stateOf("a")).toBe("lost");
   expect(askedAt[2] - askedAt[0]).toBeGreaterThanOrEqual(2000);
 });

@@ -9,6 +9,10 @@ async function runJob(api, count) {
   return app;
 }
 
+async function lengthenJournal(api) {
+  for (let i = 0; i <= 200; i++) await api.ok("POST /tokens", { role: "viewer" });
+}
+
 async function eventsFrom(api, app, after) {
   const events = [];
   for (let reply = { cursor: after, events: [0] }; reply.events.length > 0; events.push(...reply.events)) {
@@ -25,6 +29,8 @@ test("everything reads the same after eviction, through journal, snapshots and h
   await api.ok(`POST /apps/${service}/allocate`, { release: ["c-2"] });
   (await api.socketNode("busy", 500)).runEverything();
   const array = await runJob(api, 9000);
+  await lengthenJournal(api);
+  await api.evict();
   const small = await runJob(api, 3);
   expect(await api.sql(`SELECT 1 FROM journal WHERE body LIKE '%"folded"%'`)).toHaveLength(1);
 
@@ -45,6 +51,39 @@ test("everything reads the same after eviction, through journal, snapshots and h
   expect(await api.all(`/containers?app=${array}&index=8000`)).toEqual([await api.ok("GET /containers/c-8004")]);
   expect(await api.all("/containers?state=live&limit=2")).toEqual(containers.slice(0, 3));
   expect(await api.rows("containers")).toBeLessThan(30);
+});
+
+test("a snapshot overwrites the journal, and what is left of the last lap is not read", async () => {
+  const api = await newCluster();
+  const laps = () => api.sql("SELECT lap, count(*) AS rows FROM journal GROUP BY lap");
+  await lengthenJournal(api);
+  const revoked = (await api.all("/tokens")).slice(0, 20);
+  for (const { id } of revoked) await api.ok(`DELETE /tokens/${id}`);
+  const rows = await api.rows("journal");
+  await api.evict();
+  await api.ok("POST /tokens", { role: "viewer" });
+  expect(await laps()).toEqual([
+    { lap: 0, rows: rows - 1 },
+    { lap: 1, rows: 2 },
+  ]);
+  for (const { id } of (await api.all("/tokens")).slice(0, 20)) await api.ok(`DELETE /tokens/${id}`);
+  await api.evict();
+  expect(await api.all("/tokens")).toHaveLength(162);
+});
+
+test("a reader gets each event once, however far behind the archive it is", async () => {
+  const api = await newCluster();
+  (await api.socketNode("a", 500)).runEverything();
+  const master = await api.master();
+  await master.allocate({ seq: 1, asks: [{ name: "maps", count: 30_000, launch: LAUNCH }] });
+  await expect.poll(async () => (await api.ok(`GET /apps/${master.app}`)).cursor, { timeout: 50_000 }).toBe(90_000);
+  const told = new Set();
+  for (let after = 0; after < 90_000; ) {
+    const { cursor, events } = await (await api.fetch(`GET /apps/${master.app}/events?after=${after}`)).json();
+    for (const { type, container } of events) told.add(`${type} ${container.id}`);
+    after = cursor;
+    expect(told.size).toBe(cursor);
+  }
 });
 
 test("events that a master has not acknowledged are kept past the last 10,000", async () => {
