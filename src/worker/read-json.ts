@@ -2,8 +2,6 @@ import type * as z from "zod";
 import { isRefusal, type Refusal, refuse } from "../protocol/problems.ts";
 import { validate } from "../protocol/validation.ts";
 
-export { TOO_LARGE } from "../protocol/problems.ts";
-
 /** Up to this size, all faults are looked at to find the one that explains the rest. */
 const THOROUGH_CHARS = 4096;
 
