@@ -15,7 +15,7 @@ const STALL_MS = 240_000;
 const AUDIT_MS = 3_600_000;
 const MOST_WAIT_MS = 2 * 3_600_000;
 /** What a cluster keeps when it has no work. */
-const LASTING_TABLES = ["migrations", "journal"];
+const LASTING = ["migrations", "journal", "patrol"];
 
 export async function comeToRest(users: Users): Promise<void> {
   const { books, machines, deployment } = world;
@@ -99,14 +99,11 @@ async function dismantle({ admin }: Users): Promise<void> {
   await admin.getCluster();
   await run.sleep(1.5 * RETENTION_MS);
   for (const [table, rows] of deployment.coordinator.storage.rowCounts())
-    if (rows > 0 && !LASTING_TABLES.includes(table))
-      run.violate(PROMISES.tidiness, `the table ${table} has ${rows} rows`);
+    if (rows > 0 && !LASTING.includes(table)) run.violate(PROMISES.tidiness, `the table ${table} has ${rows} rows`);
   for (const { site, storage, isIdle, hasDroppedAlarm } of deployment.objects) {
     const { values, alarm } = storage.durable;
-    if (!hasDroppedAlarm && (values.size > 0 || alarm !== undefined || !isIdle))
-      run.violate(
-        PROMISES.tidiness,
-        `${site} is ${isIdle ? "idle" : "awake"}, with ${brief({ keys: [...values.keys()], alarm })}`,
-      );
+    const keys = [...values.keys()].filter((key) => !LASTING.includes(key));
+    if (!hasDroppedAlarm && (keys.length > 0 || alarm !== undefined || !isIdle))
+      run.violate(PROMISES.tidiness, `${site} is ${isIdle ? "idle" : "awake"}, with ${brief({ keys, alarm })}`);
   }
 }
