@@ -6,7 +6,7 @@ import { isUnderWay } from "../ledger/account.ts";
 import { overflowOn } from "../ledger/room.ts";
 import { vacatedBy } from "../nodes/shrink.ts";
 import type { Container } from "../records.ts";
-import { appOf, type Cluster, containersOf, type Node, nodeOf, present } from "../state.ts";
+import { type Ask, appOf, askOf, type Cluster, containersOf, type Node, nodeOf, present } from "../state.ts";
 import { roomToCome, useToCome } from "./holds.ts";
 import { companyOf, displacedOn, reliefBy, spare } from "./notices.ts";
 import { price } from "./victims.ts";
@@ -18,11 +18,15 @@ export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
     .flatMap((node) => containersOf(cluster, node))
     .filter((container) => container.notice !== undefined && !isUnderWay(container))
     .toArray();
-  for (const {
-    container: { id },
-  } of price(cluster, warned, ({ notice }) => [present(notice).action]).sort(dearestFirst)) {
-    const container = present(cluster.containers.get(id));
-    if (container.notice !== undefined && !isNeeded(cluster, container)) spare(cluster, container);
+  const neededGangs = new Set<Ask>();
+  for (const priced of price(cluster, warned, ({ notice }) => [present(notice).action]).sort(dearestFirst)) {
+    const container = present(cluster.containers.get(priced.container.id));
+    if (container.notice === undefined) continue;
+    const ask = askOf(cluster, container);
+    const goesWithGang = ask.record.terms.gang && container.notice.action === "stop";
+    if (goesWithGang && neededGangs.has(ask)) continue;
+    if (!isNeeded(cluster, container)) spare(cluster, container);
+    else if (goesWithGang) neededGangs.add(ask);
   }
 }
 
