@@ -44,13 +44,7 @@ export function restore({ serials, records, containers }: Snapshot, now: number)
     watchNotice(cluster, container);
     trackUpdate(cluster, container);
   }
-  for (const [id, reruns] of Map.groupBy(records.rerun.values(), ({ ask }) => ask)) {
-    const ask = present(asks.get(id));
-    // Until all are back it may seem to wait for nothing, which would start its timeout afresh.
-    const { waitingSince } = ask.record;
-    for (const rerun of reruns) trackRerun(cluster, ask, rerun);
-    ask.record.waitingSince = waitingSince;
-  }
+  for (const rerun of records.rerun.values()) trackRerun(cluster, present(asks.get(rerun.ask)), rerun);
   const bidOf = ({ ask, container }: HoldRecord | BookingRecord): Bid | undefined =>
     container === undefined ? asks.get(ask)?.bids[0] : cluster.updateBids.get(container);
   for (const record of [...records.hold.values()].sort((a, b) => a.id - b.id))

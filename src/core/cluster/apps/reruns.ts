@@ -91,9 +91,10 @@ export function oweRerun(cluster: Cluster, ask: Ask, index: number, failures: nu
   const rerun = { ask: ask.record.id, index, failures, notBefore: cluster.now + delayMs };
   cluster.changes.put("rerun", rerunKey(rerun), rerun);
   trackRerun(cluster, ask, rerun);
+  refile(cluster, ask);
 }
 
-/** Files it by the time and the ask's count. To be called again when either has changed. */
+/** Files it by the time and the ask's count, and is to be called again when either has changed. The caller refiles the ask. */
 export function trackRerun(cluster: Cluster, ask: Ask, rerun: Rerun): void {
   untrack(cluster, ask, rerun);
   ask.reruns ??= { due: new Map(), delayed: new Map(), shelved: new Map() };
@@ -103,9 +104,11 @@ export function trackRerun(cluster: Cluster, ask: Ask, rerun: Rerun): void {
     ask.reruns.due.set(rerun.index, rerun);
   } else {
     ask.reruns.delayed.set(rerun.index, rerun);
-    cluster.timers.set(`rerun ${rerunKey(rerun)}`, rerun.notBefore, () => trackRerun(cluster, ask, rerun));
+    cluster.timers.set(`rerun ${rerunKey(rerun)}`, rerun.notBefore, () => {
+      trackRerun(cluster, ask, rerun);
+      refile(cluster, ask);
+    });
   }
-  refile(cluster, ask);
 }
 
 export function dropRerun(cluster: Cluster, ask: Ask, rerun: Rerun): void {
