@@ -1,17 +1,9 @@
 /** Random nodes to evict from, and the best that any planner could do on them. */
+import { randomLcg } from "d3-random";
 import { costOf, TIERS } from "../../src/core/eviction/cost.ts";
 import type { Candidate } from "../../src/core/eviction/planner.ts";
 import { mapDimensions } from "../../src/protocol/dimensions.ts";
 import { add, fits, NOTHING, type Resources } from "../../src/protocol/resources.ts";
-
-/** Numbers from 0 up to 1, the same for the same seed. */
-export function seededRandom(seed: number): () => number {
-  let state = seed;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
 
 export function freedBy(victims: readonly Candidate[]): Resources {
   return victims.reduce((sum, { frees }) => add(sum, frees), NOTHING);
@@ -23,7 +15,7 @@ export function* randomNodes(
   count: number,
   mostContainers: number,
 ): Generator<{ shortfall: Resources; candidates: Candidate[] }> {
-  const random = seededRandom(seed);
+  const random = randomLcg(seed);
   const upTo = (most: number): number => 1 + Math.floor(random() * most);
   for (let made = 0; made < count; made++) {
     const sizes = Array.from({ length: upTo(mostContainers) }, () => ({

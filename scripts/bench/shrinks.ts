@@ -1,11 +1,11 @@
 /** Work lost when a full node is shrunk at once: through the real core, in YARN's order, and at best. */
 import { sum } from "d3-array";
+import { randomLcg } from "d3-random";
 import { applyChange } from "../../src/core/cluster/nodes/shrink.ts";
 import { present } from "../../src/core/cluster/state.ts";
 import { type Job, readLog } from "../../src/simulator/batch/swf.ts";
 import type { Program } from "../../src/simulator/engine/machine.ts";
 import { LAUNCH, Simulation } from "../../src/simulator/engine/simulation.ts";
-import { seededRandom } from "./brute-force.ts";
 import type { Benchmark } from "./figures.ts";
 
 const SHRINKS = 1000;
@@ -98,7 +98,7 @@ export function workLostToShrinks(swfPath: string): Benchmark {
   let seed = 0;
   return async () => {
     const jobs = (await readLog(swfPath)).jobs.filter(({ processors }) => processors <= WIDEST);
-    const random = seededRandom(++seed);
+    const random = randomLcg(++seed);
     const cases = Array.from({ length: SHRINKS }, () => ({
       works: fill(jobs, random),
       excess: CPUS - Math.round(CPUS * (0.25 + random() / 2)),
