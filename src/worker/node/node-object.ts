@@ -83,8 +83,7 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     const { seq } = read.value;
     const { token, ...speaker } = attachment.speaker;
     const isAnswered = seq !== undefined;
-    if (isAnswered && token !== undefined) attach(socket, { ...attachment, speaker });
-    const wanted = await this.#hear(speaker, read.value, attachment.contact, socket);
+    const wanted = await this.#hear(isAnswered ? speaker : attachment.speaker, read.value, attachment.contact, socket);
     if (isRefusal(wanted)) this.#send(socket, { seq, token, problem: toProblem(wanted) });
     else if (isAnswered || wanted !== undefined) this.#send(socket, { seq, token, wanted });
   }
@@ -172,18 +171,19 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
 
   /** The agent has spoken, on this socket or else over HTTP. Gives the wanted set that it should be sent, if any. */
   async #hear(
-    { cluster, node }: Speaker,
+    speaker: Speaker,
     heartbeat: Heartbeat,
     last: Contact | undefined,
     socket: WebSocket | undefined,
   ): Promise<WantedSet | Refusal | undefined> {
+    const { cluster, node } = speaker;
     const wasAlive = this.#presence.alive;
     const presence = withLiveness(this.#presence, true);
     // The coordinator forgets the forecast of a node that falls silent.
     const { relay, report } = relayForecast((wasAlive && last?.relay) || {}, heartbeat.forecast, Date.now(), presence);
     const contact = { ...this.#history.record(last, Date.now(), heartbeat.usage), relay };
     const http = socket === undefined ? { ...this.#stored?.http, contact } : undefined;
-    if (socket !== undefined) this.#amendContact(socket, () => contact);
+    if (socket !== undefined) attach(socket, { speaker, contact });
     if (!wasAlive || http !== this.#stored?.http) this.#save({ format: FORMAT, cluster, node, presence, http });
     this.#reads.answer(heartbeat.chunks);
     const waiting = uncollected(http?.mailbox, heartbeat);
