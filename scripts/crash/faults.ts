@@ -30,7 +30,7 @@ const LOSSES: Loss[] = ["requests", "replies", "both"];
 const LONGEST_LOSS_MS = 100;
 const LONGEST_DOWNTIME_MS = 500;
 
-export function isEviction(kind: Kind): boolean {
+function isEviction(kind: Kind): boolean {
   return kind.startsWith("evict");
 }
 

@@ -8,7 +8,7 @@ export interface Batch {
   heard: Event[];
 }
 
-export type Lane = (heddle: Heddle, command: string[], count: number) => Promise<Batch>;
+type Lane = (heddle: Heddle, command: string[], count: number) => Promise<Batch>;
 
 /** The master asks for this many at a time, so that its own calls are in flight too. */
 const MASTER_AHEAD = 40;

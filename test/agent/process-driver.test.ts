@@ -19,7 +19,7 @@ import { openDriver } from "../../src/agent/keeper-driver.ts";
 import { ROOT } from "../support/command.ts";
 import { describeDriver } from "./driver-suite.ts";
 import { rigFor } from "./rig.ts";
-import { eater, IS_LINUX, isAlive, keeperOf, numberIn, scratchDir, sh } from "./scratch.ts";
+import { eater, IS_LINUX, isAlive, keeperOf, numberIn, scratchDir, sh, untilExists } from "./scratch.ts";
 
 describeDriver(openDriver);
 
@@ -27,6 +27,15 @@ function startStranger(env = {}) {
   const stranger = spawn("/bin/sleep", ["600"], { detached: true, stdio: "ignore", env });
   onTestFinished(() => stranger.kill("SIGKILL"));
   return stranger.pid;
+}
+
+/** Starts the keeper by way of another command, before the driver would. */
+async function rigWithKeeper([command, ...args], stdio = "ignore") {
+  const dir = scratchDir();
+  const layout = layoutOf(join(dir, "data"));
+  spawn(command, [...args, process.execPath, `${ROOT}dist/keeper.js`, layout.root], { stdio });
+  await expect.poll(() => existsSync(join(layout.keeper, "socket"))).toBe(true);
+  return rigFor(openDriver, dir);
 }
 
 describe("the keeper", () => {
@@ -76,16 +85,22 @@ describe("the keeper", () => {
   });
 
   test.runIf(IS_LINUX)("passes on no file that the agent's parent left open", async () => {
-    const dir = scratchDir();
-    const layout = layoutOf(join(dir, "data"));
-    const secret = openSync(join(dir, "secret"), "w");
-    const stdio = [...Array(100).fill("ignore"), secret];
-    spawn(process.execPath, [`${ROOT}dist/keeper.js`, layout.root], { stdio });
-    closeSync(secret);
-    await expect.poll(() => existsSync(join(layout.keeper, "socket"))).toBe(true);
-    const rig = await rigFor(openDriver, dir);
+    const secret = openSync(join(scratchDir(), "secret"), "w");
+    onTestFinished(() => closeSync(secret));
+    const rig = await rigWithKeeper(["env"], [...Array(100).fill("ignore"), secret]);
     await rig.run("a", sh("ls /proc/$$/fd; true"));
     expect(rig.output("a")).toBe("0\n1\n2\n");
+  });
+
+  test.runIf(IS_LINUX)("turns work away before it runs out of open files, and loses none that runs", async () => {
+    const rig = await rigWithKeeper(["prlimit", "--nofile=100"]);
+    const ids = Array.from({ length: 40 }, (_, index) => `c-${index}`);
+    for (const id of ids) rig.start(id, sh(`${untilExists(`${rig.dir}/go`)}; echo out; echo err >&2; sleep 0.5`));
+    expect(await rig.outcome("c-39")).toMatchObject({ reason: "pressure", message: expect.stringMatching("EMFILE") });
+    writeFileSync(`${rig.dir}/go`, "");
+    const reasons = await Promise.all(ids.map(async (id) => (await rig.outcome(id)).reason));
+    expect(reasons).toEqual(ids.map((_, index) => (index < 9 ? "exited" : "pressure")));
+    await expect.poll(() => rig.driver.fault).toBeUndefined();
   });
 
   test("starts nothing that it could not write down", async () => {

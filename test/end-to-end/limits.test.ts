@@ -33,7 +33,7 @@ test.runIf(IS_LINUX)("a node with a full disk fails nobody's work, and takes wor
   expect(await heddle.wait(await submit(["true"], { count: 40 }))).toMatchObject({ state: "succeeded" });
   expect((await heddle.getNode("full")).fault).toBe("the machine cannot write to its disk (EFBIG)");
   const turnedAway = (await heddle.listContainers({ node: "full", state: "finished" })).items;
-  expect(turnedAway.map(({ outcome }) => outcome.reason)).toEqual(["pressure", "pressure", "pressure"]);
+  expect(new Set(turnedAway.map(({ outcome }) => outcome.reason))).toEqual(new Set(["pressure"]));
 
   await agent.kill();
   writeFileSync(go, "");

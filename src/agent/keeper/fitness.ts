@@ -2,15 +2,18 @@
  * Whether the machine can start work. One that cannot would fail each launch at once, and so be offered the next, until
  * it had used up every job's retries. It says so instead, and launches that were on their way go elsewhere.
  */
-import { rmSync, statfsSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../data-directory.ts";
+import { codeOf, ifPresent } from "../data-directory.ts";
 import { MiB } from "./enclosure.ts";
 
 /** Enough for the largest launch, with a block for each of its files. */
 const LEAST_FREE = { bytes: 16 * MiB, files: 2000 };
 /** Only another launch can show that some shortages are over, and that should not be tried in a tight loop. */
 const LEAST_FAULT_MS = 2000;
+const OWN_FILES = 64;
+/** A pipe and a log for each stream. */
+const FILES_PER_CONTAINER = 4;
 
 const DISK_CODES = ["ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EIO"];
 const SHORTAGE_CODES = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE"];
@@ -21,6 +24,12 @@ export function isShortage(error: unknown): boolean {
 
 export function isDiskError(error: unknown): boolean {
   return DISK_CODES.includes(codeOf(error) ?? "");
+}
+
+/** With no open file to spare the keeper could not even look at its containers, so it stops short of its limit. */
+export function mostContainers(): number {
+  const limit = ifPresent(() => readFileSync("/proc/self/limits", "utf8"))?.match(/^Max open files +(\d+)/m)?.[1];
+  return Math.floor((Number(limit ?? Number.POSITIVE_INFINITY) - OWN_FILES) / FILES_PER_CONTAINER);
 }
 
 export class Fitness {

@@ -12,7 +12,7 @@ import type { Changes, Denial, Interval, Start } from "../driver.ts";
 import { Alarms } from "./alarms.ts";
 import { Directories } from "./directories.ts";
 import { Enclosures } from "./enclosures.ts";
-import { Fitness } from "./fitness.ts";
+import { Fitness, mostContainers } from "./fitness.ts";
 import { Journal, type LiveRecord } from "./journal.ts";
 import { type Failure, Launcher, type Pending } from "./launcher.ts";
 import type { Greeting, Update } from "./messages.ts";
@@ -33,6 +33,7 @@ export class Keeper {
   readonly #launcher: Launcher;
   readonly #enclosures: Enclosures;
   readonly #fitness: Fitness;
+  readonly #mostRuns = mostContainers();
   readonly #table: ProcessTable;
   readonly #meter: Meter;
   readonly #publish: (update: Update) => void;
@@ -224,6 +225,10 @@ export class Keeper {
     this.#queue.delete(id);
     const record = this.#journal.live(id);
     if (record === undefined) return;
+    if (this.#runs.size >= this.#mostRuns) {
+      this.#fail(id, { ofMachine: { code: "EMFILE" } });
+      return;
+    }
     const startedAt = Date.now();
     const launched = this.#launcher.launch(pending, record, (failure) => this.#fail(id, failure));
     if (launched === undefined) return;
