@@ -165,6 +165,17 @@ test("a new socket fences the old one", async () => {
   expect(await api.stateOf("a")).toBe("ready");
 });
 
+test("a handshake that its agent gave up on fences nobody, however late it comes", async () => {
+  const api = await newCluster();
+  const node = await api.socketNode("a");
+  const { webSocket } = await node.api.fetch("GET /nodes/a/socket", undefined, { Upgrade: "websocket" });
+  webSocket.accept();
+  await node.send();
+  webSocket.close(1000);
+  await node.send();
+  expect([node.closedWith, await api.stateOf("a")]).toEqual([undefined, "ready"]);
+});
+
 test("removing a node closes its socket, refuses its token and empties its object", async () => {
   const api = await newCluster();
   const node = await api.socketNode("a");

@@ -24,7 +24,11 @@ export interface Mailbox {
 export const UNHEARD: Presence = { epoch: 0, alive: false, told: true, unreachableAfterMs: 30_000 };
 
 export function withLiveness(presence: Presence, alive: boolean): Presence {
-  return presence.alive === alive ? presence : { ...presence, epoch: presence.epoch + 1, alive, told: false };
+  return presence.alive === alive ? presence : { ...inNextEpoch(presence), alive };
+}
+
+export function inNextEpoch(presence: Presence): Presence {
+  return { ...presence, epoch: presence.epoch + 1, told: false };
 }
 
 /** The same presence if nothing differs, so that a delivery costs no write. */

@@ -10,6 +10,7 @@ import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
 import {
   heartbeatMs,
+  inNextEpoch,
   isOverdue,
   type Mailbox,
   needsCoordinator,
@@ -32,7 +33,16 @@ import type { Contact } from "./contact.ts";
 import { usageIn } from "./frames.ts";
 import { UsageHistory } from "./history.ts";
 import { LogReads } from "./log-reads.ts";
-import { accept, attach, attachmentOf, closeSockets, openSocket, sendOrders } from "./sockets.ts";
+import {
+  type Attachment,
+  accept,
+  attach,
+  attachmentOf,
+  closeSocket,
+  newcomerOf,
+  openSocket,
+  sendOrders,
+} from "./sockets.ts";
 
 /** The platform allows code to be generated only while a Worker starts. */
 const COMPILED_HEARTBEAT = z.compile(Heartbeat);
@@ -65,16 +75,11 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
 
   override fetch(request: Request): Response {
     const speaker: Speaker = JSON.parse(request.headers.get(SPEAKER_HEADER) ?? "");
-    this.#hangUp(CLOSE.fenced, "a newer connection speaks for this node");
-    this.#history.flush(this.#stored?.http?.contact);
-    return new Response(null, {
-      status: 101,
-      webSocket: accept(this.ctx, { speaker, contact: { heardAt: Date.now() } }),
-    });
+    return new Response(null, { status: 101, webSocket: accept(this.ctx, speaker) });
   }
 
   override async webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<void> {
-    const attachment = attachmentOf(socket);
+    const attachment = attachmentOf(socket) ?? this.#handOver(socket);
     if (attachment === undefined) return;
     const text = typeof message === "string" ? message : new TextDecoder().decode(message);
     const read = text.length > LIMITS.requestBytes ? TOO_LARGE : readJson(COMPILED_HEARTBEAT, text);
@@ -89,7 +94,10 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   }
 
   override webSocketClose(socket: WebSocket): void {
-    if (attachmentOf(socket) === undefined) return;
+    if (attachmentOf(socket) === undefined) {
+      closeSocket(socket, 1000, "closed");
+      return;
+    }
     this.#hangUp(1000, "closed");
     this.#checkSilence();
   }
@@ -119,7 +127,8 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   }
 
   async dismiss(): Promise<void> {
-    this.#hangUp(CLOSE.removed, "this node was removed");
+    for (const socket of this.ctx.getWebSockets()) closeSocket(socket, CLOSE.removed, "this node was removed");
+    this.#reads.abandon();
     this.#stored = undefined;
     await Promise.all([this.ctx.storage.deleteAlarm(), this.ctx.storage.deleteAll()]);
   }
@@ -167,6 +176,19 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
 
   get #contact(): Contact | undefined {
     return attachmentOf(this.#socket)?.contact ?? this.#stored?.http?.contact;
+  }
+
+  /** A socket fences the one before it only with its first message, which a handshake that came too late never sends. */
+  #handOver(socket: WebSocket): Attachment | undefined {
+    const newcomer = newcomerOf(socket);
+    if (newcomer === undefined) return undefined;
+    this.#hangUp(CLOSE.fenced, "a newer connection speaks for this node");
+    this.#history.flush(this.#stored?.http?.contact);
+    // A report from the earlier socket may still be on its way, with an outdated account of the machine.
+    if (this.#presence.alive) this.#setPresence(inNextEpoch(this.#presence));
+    const attachment = { speaker: newcomer.speaker, contact: { heardAt: Date.now() } };
+    attach(socket, attachment);
+    return attachment;
   }
 
   /** The agent has spoken, on this socket or else over HTTP. Gives the wanted set that it should be sent, if any. */
@@ -277,7 +299,8 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   }
 
   #hangUp(code: number, reason: string): void {
-    for (const contact of closeSockets(this.ctx, code, reason)) this.#history.flush(contact);
+    for (const socket of this.ctx.getWebSockets())
+      if (attachmentOf(socket) !== undefined) this.#history.flush(closeSocket(socket, code, reason));
     this.#reads.abandon();
   }
 }
