@@ -1,5 +1,4 @@
 /** The agent's side of the protocol on one socket: what to send, and when. */
-import { listedIn } from "../core/node/reconcile.ts";
 import { PROTOCOL_VERSION } from "../protocol/agent-protocol.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ContainerStatus, Heartbeat, Orders, Sample } from "../protocol/schemas/agent.ts";
@@ -36,13 +35,10 @@ export class Conversation {
   #timer: NodeJS.Timeout | undefined;
   #repeatTimer: NodeJS.Timeout | undefined;
   readonly #machine: Machine;
-  /** The last that the server took on this socket. */
-  #described: Machine | undefined;
-  #owesHolding = true;
-  /** The last `holding` that was taken, until it has been compared with a wanted set. */
-  #claimed: string[] = [];
-  #awaitsStrays = false;
-  #askedForLaunches = false;
+  /** The server has yet to take a message on this socket. */
+  #isFirst = true;
+  /** What was last said to put the server right, so that it is not said again at once. */
+  #corrected: { holding?: string; fault?: string } = {};
   readonly #told = new Map<string, string>();
   #peaks: Sample | undefined;
 
@@ -76,7 +72,7 @@ export class Conversation {
       return;
     }
     this.#inFlight = undefined;
-    if (problem === undefined) this.#onTaken(answered);
+    if (problem === undefined) this.#onTaken();
     else this.#onRefused(answered, problem.detail);
   }
 
@@ -100,22 +96,21 @@ export class Conversation {
     this.reads.close();
   }
 
-  #onTaken({ holding, machine }: Heartbeat): void {
+  #onTaken(): void {
     this.#problems = 0;
-    this.#described = machine ?? this.#described;
-    if (holding !== undefined) this.#claimed = holding;
+    this.#isFirst = false;
     this.#after(this.#heartbeatMs, () => this.#speak(true));
-    if (this.#told.size > 0 || this.#askedForLaunches)
+    if (this.#told.size > 0 || (this.#corrected.holding ?? this.#corrected.fault) !== undefined)
       this.#repeatTimer ??= setTimeout(() => this.#repeat(), REPEAT_MS);
     this.#speak(false);
   }
 
-  #onRefused({ holding, usage }: Heartbeat, detail: string): void {
+  #onRefused({ usage }: Heartbeat, detail: string): void {
     // One refusal is routine, as during a deploy.
     if (this.#problems > 0) this.#log(`The server did not take a heartbeat: ${detail}`);
-    this.#owesHolding ||= holding !== undefined;
     if (usage !== undefined) this.#peaks = mergePeaks(usage, this.#peaks ?? usage);
     this.#told.clear();
+    this.#corrected = {};
     this.#isPaused = true;
     this.#after(backoffMs(this.#problems++), () => {
       this.#isPaused = false;
@@ -126,20 +121,19 @@ export class Conversation {
   #repeat(): void {
     this.#repeatTimer = undefined;
     this.#told.clear();
-    this.#askedForLaunches = false;
+    this.#corrected = {};
     this.#speak(false);
   }
 
   /** Sends what there is to say. If there is nothing, it sends only if a heartbeat is due. */
   #speak(isDue: boolean): void {
-    this.#noteStrays();
     if (this.#inFlight !== undefined || this.#isPaused) return;
     const supervisor = this.#supervisor;
-    const withHolding = this.#owesHolding || (supervisor.lacksLaunches && !this.#askedForLaunches);
+    const isFirst = this.#isFirst;
+    const { holding, fault } = this.#corrections();
+    const withHolding = isFirst || (holding !== undefined && holding !== this.#corrected.holding);
+    const withMachine = isFirst || (fault !== undefined && fault !== this.#corrected.fault);
     const untold = supervisor.news().filter((record) => this.#told.get(record.id) !== gistOf(record));
-    const { fault } = supervisor.driver;
-    const isFirst = this.#described === undefined;
-    const withMachine = isFirst || fault !== this.#described?.fault;
     if (!isDue && !withHolding && !withMachine && untold.length === 0) return;
 
     // A container that has grown must leave the forecast as soon as the server hears of its new size.
@@ -150,32 +144,30 @@ export class Conversation {
       seq: ++this.#seq,
       generation: supervisor.generation,
       holding: withHolding ? supervisor.holding() : undefined,
-      machine: withMachine ? { ...this.#machine, fault } : undefined,
+      machine: withMachine ? { ...this.#machine, fault: supervisor.driver.fault } : undefined,
       usage,
       ...(usage && this.#outlook.take()),
     };
     if (untold.length > 0 || isFirst)
       heartbeat.containers = this.#tell(untold, LIMITS.requestBytes - sizeOf(heartbeat));
-    this.#askedForLaunches ||= withHolding && supervisor.lacksLaunches;
-    this.#owesHolding = false;
+    this.#corrected = { holding, fault };
     this.#peaks = undefined;
     this.#inFlight = heartbeat;
     this.#after(Math.max(this.#heartbeatMs, LEAST_PATIENCE_MS), () => this.#line.hangUp("the server does not answer"));
     this.#line.send(heartbeat);
   }
 
-  /** The server withholds the node's capacity from when it hears of a stray until it hears that none is left. */
-  #noteStrays(): void {
-    const { wanted, hasStrays } = this.#supervisor;
-    if (wanted === undefined) return;
-    if (this.#claimed.length > 0) {
-      // A stray may have ended by itself before the set came that shows it was one.
-      const listed = listedIn(wanted);
-      this.#awaitsStrays ||= this.#claimed.some((id) => !listed.has(id));
-      this.#claimed = [];
-    }
-    this.#owesHolding ||= this.#awaitsStrays && !hasStrays;
-    this.#awaitsStrays = hasStrays;
+  /**
+   * What the newest set shows the server to lack or to have wrong, each as a text that differs with the answer. Going
+   * by the set, and not by what was said, also puts right a message that was overtaken.
+   */
+  #corrections(): { holding?: string; fault?: string } {
+    const { wanted, hasStrays, lacksLaunches, driver } = this.#supervisor;
+    if (wanted === undefined) return {};
+    return {
+      holding: lacksLaunches || hasStrays !== (wanted.hasStrays ?? false) ? `${lacksLaunches} ${hasStrays}` : undefined,
+      fault: driver.fault === wanted.fault ? undefined : `${driver.fault}`,
+    };
   }
 
   /** As many statuses as fit. */

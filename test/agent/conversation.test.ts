@@ -163,6 +163,13 @@ describe("the wanted set", () => {
     await expect.poll(() => server.heard.at(-1).holding).toEqual([]);
   });
 
+  test("the agent puts right what the server has from a message that was overtaken", async () => {
+    const { server } = await joined();
+    Object.assign(server, { hasStrays: true, fault: "its disk was full" });
+    server.push();
+    await expect.poll(() => [server.hasStrays, server.fault]).toEqual([false, undefined]);
+  });
+
   test("every container runs exactly once while the agent is killed again and again", async () => {
     const server = await MockServer.start();
     const entry = new URL("../../src/agent/index.ts", import.meta.url).href;

@@ -119,15 +119,17 @@ export class MockServer {
       running: ids(({ running }) => running),
       stopping: all("stop"),
     };
-    const { generation, lending } = this;
-    return { generation, ...lists, launches: all("order"), terms: [...this.terms.values()], lending };
+    const { generation, lending, hasStrays, fault } = this;
+    return { generation, ...lists, launches: all("order"), terms: [...this.terms.values()], lending, hasStrays, fault };
   }
 
   send(orders) {
     this.socket?.send(JSON.stringify({ v: 1, now: this.now(), heartbeatMs: this.heartbeatMs, ...orders }));
   }
 
-  answer({ seq, holding, containers = [] }) {
+  answer({ seq, holding, machine, containers = [] }) {
+    if (holding) this.hasStrays = holding.some((id) => !this.wanted.has(id));
+    if (machine) this.fault = machine.fault;
     for (const status of containers) {
       if (status.update) this.answers.set(status.id, status.update);
       if (status.update && status.update.id === this.terms.get(status.id)?.update?.id)
@@ -139,7 +141,7 @@ export class MockServer {
       else if (this.wanted.get(status.id)?.order) this.wanted.set(status.id, { running: true });
       this.generation += 1;
     }
-    this.send({ seq, wanted: holding || containers.length > 0 ? this.set() : undefined });
+    this.send({ seq, wanted: holding || machine || containers.length > 0 ? this.set() : undefined });
   }
 
   async finished(id) {

@@ -78,6 +78,8 @@ export interface NodeRecord {
   fault?: string;
   /** It still runs containers that were declared lost, so its room is not offered yet. */
   hasStrays: boolean;
+  /** When the last of the evictions that were called off would be carried out, if its agent had not been told. */
+  sparedUntil?: number;
   /** Its agent has had to kill borrowers. Until then, memory that nobody holds is lent only if it is measured room too. */
   cautiousUntil?: number;
 }

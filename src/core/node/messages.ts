@@ -9,7 +9,9 @@ export interface Liveness {
 }
 
 /** From a node's object: its liveness, and whatever the agent had to say. The reply is a delivery. */
-export interface Report extends Liveness, Pick<Heartbeat, "holding" | "machine" | "containers" | "starved"> {
+export interface Report
+  extends Liveness,
+    Pick<Heartbeat, "generation" | "holding" | "machine" | "containers" | "starved"> {
   /** Launches that were sent before may not have arrived. */
   readonly resend?: boolean;
   /** Present when it has moved. `null` withdraws the last, which has gone stale. */

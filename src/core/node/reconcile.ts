@@ -56,7 +56,8 @@ export function reconcile(wanted: WantedSet, held: ReadonlyMap<string, Held>): P
 
   // Taking each id out as its launch is found starts it once, even if two launches name it.
   const unstarted = new Set(wanted.starting.filter((id) => !held.has(id)));
-  const start = wanted.launches
+  // The server may not know of a stray yet, and so may have granted its room again.
+  const start = (strays.length > 0 ? [] : wanted.launches)
     .map((order) => ({ ...order, containers: order.containers.filter(({ id }) => unstarted.delete(id)) }))
     .filter(({ containers }) => containers.length > 0);
 
@@ -72,7 +73,7 @@ export function reconcile(wanted: WantedSet, held: ReadonlyMap<string, Held>): P
     terms: termsToApply(wanted, held, start),
     forget: unlisted.filter(({ state }) => state === "finished").map(({ id }) => id),
     hasStrays: strays.length > 0,
-    lacksLaunches: unstarted.size > 0 && !wanted.more,
+    lacksLaunches: unstarted.size > 0 && !wanted.more && strays.length === 0,
   };
 }
 

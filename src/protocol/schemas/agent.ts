@@ -169,6 +169,11 @@ const WantedSet = z.strictObject({
     })
     .optional()
     .describe("The node's policy. The agent keeps it, for when it is offline"),
+  hasStrays: z
+    .boolean()
+    .optional()
+    .describe("The server has it that the node still runs a stray. If that is wrong, either way, send `holding`"),
+  fault: z.string().optional().describe("The machine's, as the server has it. If that is wrong, send `machine`"),
   more: z.boolean().optional().describe("Not all launches fitted; the rest follow"),
 });
 export type WantedSet = z.infer<typeof WantedSet>;

@@ -13,7 +13,7 @@ import { appRoutes } from "./app-routes.ts";
 import { Batcher } from "./batcher.ts";
 import { clusterRoutes } from "./cluster-routes.ts";
 import { containerRoutes } from "./container-routes.ts";
-import { Courier, makeDelivery } from "./courier.ts";
+import { Courier } from "./courier.ts";
 import { eventRoutes } from "./event-routes.ts";
 import { nodeRoutes } from "./node-routes.ts";
 import type { Context, Decision } from "./operation.ts";
@@ -76,8 +76,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
         reports.map(({ id, report }) => {
           const node = store.cluster.nodes.get(id);
           if (node === undefined) return NODE_REMOVED;
-          // The reply carries what the node is owed, which saves a call and is also the agent's acknowledgement.
-          return report.alive ? makeDelivery(this.env, store, node) : undefined;
+          return report.alive ? this.#courier.reply(store, node, report) : undefined;
         }),
     );
   }

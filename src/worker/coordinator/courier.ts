@@ -3,7 +3,7 @@ import { deadBandOf } from "../../core/cluster/ledger/lending.ts";
 import { onDismissed, onReceipt } from "../../core/cluster/nodes/reports.ts";
 import { markUndelivered, takeWanted } from "../../core/cluster/nodes/wanted.ts";
 import type { Cluster, Node } from "../../core/cluster/state.ts";
-import type { Delivery, Liveness } from "../../core/node/messages.ts";
+import type { Delivery, Liveness, Report } from "../../core/node/messages.ts";
 import { appSerial } from "../../protocol/ids.ts";
 import type { Env } from "../env.ts";
 import type { Store } from "../storage/store.ts";
@@ -20,7 +20,7 @@ const RETRY_MS = 1000;
 const RECOVERY_MS = 45_000;
 
 /** Takes the node's wanted set now, from state that has just been committed. Only the signing comes later. */
-export async function makeDelivery(env: Env, store: Store, node: Node): Promise<Delivery> {
+async function makeDelivery(env: Env, store: Store, node: Node): Promise<Delivery> {
   const { cluster } = store;
   const { set, masters } = takeWanted(cluster, node, (id) => store.readLaunch(id));
   const delivery = {
@@ -40,6 +40,8 @@ export class Courier {
   readonly #step: (decide: (store: Store) => void) => void;
   readonly #inFlight = new Map<string, Promise<void>>();
   readonly #failed = new Set<string>();
+  /** Sets with news that went in a reply, oldest first. Whoever sent the report may have stopped waiting for that. */
+  readonly #unconfirmed = new Map<string, { generation: number; dueAt: number }>();
   #retryAt = Infinity;
   #callsLeft = 0;
 
@@ -52,8 +54,23 @@ export class Courier {
     this.#callsLeft = CALLS_PER_INVOCATION;
   }
 
+  /** The reply to a report carries what the node is owed, which saves a call and is also the agent's acknowledgement. */
+  reply(store: Store, node: Node, { generation = -1 }: Report): Promise<Delivery> {
+    const { now, serials, undelivered } = store.cluster;
+    const { id } = node.record;
+    const hasNews = undelivered.has(id);
+    if (hasNews || generation >= (this.#unconfirmed.get(id)?.generation ?? 0)) this.#unconfirmed.delete(id);
+    if (hasNews) this.#unconfirmed.set(id, { generation: serials.generation, dueAt: now + RECOVERY_MS });
+    return makeDelivery(this.#env, store, node);
+  }
+
   dispatch(store: Store): void {
     const { cluster } = store;
+    for (const [id, { dueAt }] of this.#unconfirmed) {
+      if (dueAt > cluster.now) break;
+      this.#unconfirmed.delete(id);
+      markUndelivered(cluster, id);
+    }
     if (cluster.now >= this.#retryAt) {
       for (const id of this.#failed) markUndelivered(cluster, id);
       this.#failed.clear();
@@ -69,7 +86,9 @@ export class Courier {
 
   nextAlarmAt({ now, undelivered }: Cluster): number {
     if (this.#callsLeft === 0 && undelivered.size > 0) return now;
-    return Math.min(this.#retryAt, this.#inFlight.size + undelivered.size > 0 ? now + RECOVERY_MS : Infinity);
+    const [oldest] = this.#unconfirmed.values();
+    const recoverAt = this.#inFlight.size + undelivered.size > 0 ? now + RECOVERY_MS : Infinity;
+    return Math.min(this.#retryAt, oldest?.dueAt ?? recoverAt);
   }
 
   /** The delivery in flight may be an older one, in which case the latest follows it. */

@@ -210,9 +210,9 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     this.#reads.answer(heartbeat.chunks);
     const waiting = uncollected(http?.mailbox, heartbeat);
     if (report === undefined && !needsCoordinator(presence, heartbeat, waiting)) return waiting;
-    const { holding, machine, containers, starved } = heartbeat;
+    const { generation, holding, machine, containers, starved } = heartbeat;
     const resend = http !== undefined || !presence.told;
-    const wanted = await this.#report({ holding, machine, containers, starved, forecast: report, resend });
+    const wanted = await this.#report({ generation, holding, machine, containers, starved, forecast: report, resend });
     if (report !== undefined && !isRefusal(wanted) && this.#presence.epoch === presence.epoch)
       this.#amendContact(socket, (now) => ({ ...now, relay: { ...now.relay, acknowledged: gistOf(report) } }));
     return wanted;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { onReceipt, onReport } from "../../../src/core/cluster/nodes/reports.ts";
 import { advance } from "../../../src/core/cluster/step.ts";
-import { given } from "./given.ts";
+import { given, size } from "./given.ts";
 
 const stateOf = (cluster, name) => cluster.node(name).record.state;
 
@@ -68,6 +68,24 @@ test("a lost node that returns offers its room only once it has ended what it st
   expect(cluster.wanted("a")).toMatchObject({ starting: [], running: [], stopping: [] });
   cluster.report("a", { holding: [] });
   expect(cluster.wanted("a").starting).toEqual(["c-2"]);
+});
+
+test("a node is told why it gets no work, again after a restart, so that its agent can put that right", () => {
+  const cluster = withWorkOnA();
+  cluster.report("a", { holding: ["c-9"], machine: { capacity: size("2cpu"), fault: "its disk is full" } });
+  cluster.agents();
+  cluster.restart();
+  expect([...cluster.state.undelivered]).toEqual([cluster.node("a").record.id]);
+  expect(cluster.wanted("a")).toMatchObject({ hasStrays: true, fault: "its disk is full" });
+});
+
+test("a node hears that an eviction is called off, even if the coordinator dies before it has said so", () => {
+  const cluster = withWorkOnA();
+  cluster.shrink("a", "drain", "1m");
+  cluster.agents();
+  cluster.shrink("a", "undrain");
+  cluster.restart();
+  expect([...cluster.state.undelivered]).toEqual([cluster.node("a").record.id]);
 });
 
 test("a stop ordered during an outage is carried out on return, and the node works again", () => {

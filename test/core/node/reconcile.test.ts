@@ -54,6 +54,12 @@ test("a stray is stopped and never reported", () => {
   expect(news(undefined, held({ a: "finished" }, plan.stop[0]))).toEqual([]);
 });
 
+test("nothing is started, or asked for, until the last stray has gone", () => {
+  const set = wanted({ starting: ["b", "c"], launches: [launch("b")] });
+  expect(reconcile(set, held({ a: "running" }))).toMatchObject({ start: [], lacksLaunches: false });
+  expect(reconcile(set, held({ a: "finished" }))).toMatchObject({ start: [launch("b")], lacksLaunches: true });
+});
+
 test("an eviction is passed on when it is new, changed or called off, also together with the launch", () => {
   const eviction = { reason: "preempted", message: "", stopAt: 1, killAt: 2, deadlineAt: 3 };
   const containers = held({ fresh: "running", done: "finished" });

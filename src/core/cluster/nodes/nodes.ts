@@ -122,6 +122,9 @@ export function trackNode(cluster: Cluster, record: NodeRecord): Node {
   cluster.nodesByName.set(name, node);
   count(cluster, node, 1);
   joinPools(cluster, node);
+  // What it was last sent may not have arrived, and its containers do not show that.
+  const isShunned = record.state === "ready" && (record.hasStrays || record.fault !== undefined);
+  if (isShunned || (record.sparedUntil ?? 0) > cluster.now) cluster.undelivered.add(id);
   return node;
 }
 
@@ -136,7 +139,9 @@ export function changeNode(cluster: Cluster, node: Node, change: Partial<NodeRec
   }
   const isRelabelled = change.labels !== undefined && JSON.stringify(change.labels) !== JSON.stringify(record.labels);
   if (isRelabelled) forgetTallies(cluster, node);
+  const { hasStrays, fault } = record;
   Object.assign(record, change);
+  if (record.hasStrays !== hasStrays || record.fault !== fault) cluster.undelivered.add(record.id);
   node.timeline = undefined;
   cluster.areBookingsStale = true;
   cluster.reviews.add(node);

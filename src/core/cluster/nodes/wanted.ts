@@ -56,6 +56,9 @@ export function takeWanted(cluster: Cluster, node: Node, readLaunch: (id: number
     else set[state === "running" ? "running" : "starting"].push(id);
   }
   if (terms.length > 0) set.terms = terms;
+  // Either may come from a report that was overtaken, and only the agent can tell.
+  if (node.record.hasStrays) set.hasStrays = true;
+  if (node.record.fault !== undefined) set.fault = node.record.fault;
   const wanted = { set, masters: [] };
   takeLaunches(cluster, node, readLaunch, wanted);
   if (node.unsent.size > 0) {

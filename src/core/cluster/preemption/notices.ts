@@ -137,6 +137,9 @@ export function displacedOn(cluster: Cluster, node: Node): Container[] {
 }
 
 export function spare(cluster: Cluster, container: Container): void {
+  const { record } = nodeOf(cluster, container);
+  record.sparedUntil = Math.max(record.sparedUntil ?? 0, container.notice?.killAt ?? 0);
+  cluster.changes.put("node", record.id, record);
   for (const member of companyOf(cluster, container)) {
     const wasAnnounced = !cluster.freshNotices.delete(member.id) && member.notice?.action !== "wait";
     amend(cluster, member, { notice: undefined }, wasAnnounced ? SPARED : undefined);
