@@ -24,6 +24,8 @@ export interface Settings {
   configuredAfter: number;
   /** Until then nobody is given up for silence, because the control plane itself was away. */
   graceUntil: number;
+  /** Likewise, because most nodes were silent until a moment ago. It puts off nobody past `outageGrace`. */
+  recoveringUntil?: number;
   /** When the next nodes are audited, and the name after which they start. */
   audit: { at: number; after: string };
   /** When an overdue bid was last protected, and the ask for which headroom is kept. See `aging.ts`. */

@@ -1,6 +1,6 @@
 /** Carries wanted sets to node objects. One is in flight to a node at most; what changes meanwhile joins the next. */
 import { deadBandOf } from "../../core/cluster/ledger/lending.ts";
-import { onDismissed, onReceipt } from "../../core/cluster/nodes/reports.ts";
+import { onDismissed, onReceipt, onUndeliverable } from "../../core/cluster/nodes/reports.ts";
 import { markUndelivered, takeWanted } from "../../core/cluster/nodes/wanted.ts";
 import type { Cluster, Node } from "../../core/cluster/state.ts";
 import type { Delivery, Liveness, Report } from "../../core/node/messages.ts";
@@ -111,12 +111,13 @@ export class Courier {
     this.#step(({ cluster }) => {
       if (receipt === "dismissed") onDismissed(cluster, id);
       else if (receipt) onReceipt(cluster, id, receipt);
-      else this.#retryLater(id, cluster.now);
+      else this.#retryLater(cluster, id);
     });
   }
 
-  #retryLater(id: string, now: number): void {
+  #retryLater(cluster: Cluster, id: string): void {
+    onUndeliverable(cluster, id);
     this.#failed.add(id);
-    this.#retryAt = Math.min(this.#retryAt, now + RETRY_MS);
+    this.#retryAt = Math.min(this.#retryAt, cluster.now + RETRY_MS);
   }
 }

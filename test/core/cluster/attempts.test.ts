@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { allocateAsMaster } from "../../../src/core/cluster/apps/allocate.ts";
 import { conclude } from "../../../src/core/cluster/apps/apps.ts";
 import { checkAttempt, register } from "../../../src/core/cluster/apps/attempts.ts";
+import { onUndeliverable } from "../../../src/core/cluster/nodes/reports.ts";
 import { given, LAUNCH, size } from "./given.ts";
 
 const workers = { name: "workers", count: 1, resources: size("1cpu"), launch: LAUNCH };
@@ -73,6 +74,18 @@ test("a master gets time to reconnect after an outage of the control plane", () 
   cluster.wait("29s");
   expect(isCurrent(cluster, 1)).toBe(true);
   cluster.wait("1s");
+  expect(isCurrent(cluster, 1)).toBe(false);
+});
+
+test("a managed master is not given up for silence while the coordinator cannot reach its node", () => {
+  const cluster = managed();
+  const { id } = cluster.node("a").record;
+  cluster.wait("9m");
+  expect([...cluster.state.undelivered]).toEqual([id]);
+  cluster.step((state) => onUndeliverable(state, id));
+  cluster.wait("9m");
+  expect(isCurrent(cluster, 1)).toBe(true);
+  cluster.wait("1m");
   expect(isCurrent(cluster, 1)).toBe(false);
 });
 

@@ -52,6 +52,17 @@ test("while most nodes are silent, outageGrace replaces lostAfter", () => {
   expect(stateOf(cluster, "a")).toBe("lost");
 });
 
+test("a node that is a little slower to return from an outage is not lost for that", () => {
+  const cluster = withWorkOnA();
+  for (const name of ["a", "b", "c"]) cluster.silence(name);
+  cluster.wait("599s");
+  for (const name of ["b", "c"]) cluster.report(name);
+  cluster.wait("59s");
+  expect(stateOf(cluster, "a")).toBe("unreachable");
+  cluster.wait("1s");
+  expect(stateOf(cluster, "a")).toBe("lost");
+});
+
 test("late word of an old silence changes nothing", () => {
   const cluster = withWorkOnA();
   cluster.silence("a");

@@ -126,11 +126,26 @@ export function watchApp(cluster: Cluster, app: App): void {
   if (isConcluded(app)) {
     watchLinger(cluster, app);
   } else if (kind === "outside" || (kind === "managed" && attempt.phase !== "ended")) {
-    const until = toleratedUntil(cluster, app.heardAt, cluster.config.policy.masterTimeout);
-    cluster.timers.set(`app ${id}`, until, () => checkSilence(cluster, app));
+    awaitWord(cluster, app, toleratedUntil(cluster, app.heardAt, cluster.config.policy.masterTimeout));
   } else {
     cluster.timers.delete(`app ${id}`);
   }
+}
+
+/** Before a managed master is given up, a delivery to its node shows whether it is the coordinator that is cut off. */
+function awaitWord(cluster: Cluster, app: App, until: number): void {
+  const { id, master } = app.record;
+  const probeAt = until - heartbeatSlackMs(cluster);
+  if (master === undefined || probeAt <= cluster.now) {
+    cluster.timers.set(`app ${id}`, until, () => checkSilence(cluster, app));
+    return;
+  }
+  cluster.timers.set(`app ${id}`, probeAt, () => {
+    const host = cluster.containers.get(master.container ?? 0)?.host;
+    const isSilent = app.polls === 0 && cluster.now - app.heardAt > heartbeatSlackMs(cluster);
+    if (host !== undefined && isSilent) cluster.undelivered.add(host.id);
+    checkSilence(cluster, app);
+  });
 }
 
 function checkSilence(cluster: Cluster, app: App): void {
@@ -138,7 +153,7 @@ function checkSilence(cluster: Cluster, app: App): void {
   if (app.polls > 0) hearMaster(cluster, app);
   const until = toleratedUntil(cluster, app.heardAt, masterTimeout);
   if (until > cluster.now) {
-    cluster.timers.set(`app ${app.record.id}`, until, () => checkSilence(cluster, app));
+    awaitWord(cluster, app, until);
     return;
   }
   const { attempt, master } = app.record;

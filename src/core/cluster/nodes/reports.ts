@@ -1,15 +1,17 @@
 /** What the coordinator makes of a node's word. Any of it may come twice, or late. */
-import { containerSerial } from "../../../protocol/ids.ts";
+import { containerSerial, MASTER_ASK } from "../../../protocol/ids.ts";
 import { formatDuration } from "../../../protocol/units.ts";
 import type { Liveness, Report } from "../../node/messages.ts";
+import { hearMaster } from "../apps/attempts.ts";
 import { confirmStart, finish } from "../apps/containers.ts";
 import { onRenewalAnswer } from "../leases/renewals.ts";
 import { onForecast } from "../ledger/lending.ts";
 import type { Container } from "../records.ts";
-import { type Cluster, isDelivered, type Node } from "../state.ts";
+import { appOf, type Cluster, containersOf, isDelivered, type Node } from "../state.ts";
 import { rescue } from "../updates/promotion.ts";
 import { onUpdateAnswer } from "../updates/updates.ts";
 import { changeNode, describeMachine, loseNode, onPressure, removeNode, setNodeState, watchNode } from "./nodes.ts";
+import { areMostSilent, noticeRecovery } from "./silence.ts";
 import { resendLaunches } from "./wanted.ts";
 
 export function onReport(cluster: Cluster, node: Node, report: Report): void {
@@ -54,6 +56,13 @@ export function onReceipt(cluster: Cluster, id: string, receipt: Liveness): void
   if (transient) removeNode(cluster, node);
 }
 
+/** Whatever keeps the coordinator from a node's object may be keeping that node's masters from the coordinator. */
+export function onUndeliverable(cluster: Cluster, id: string): void {
+  const node = cluster.nodes.get(id);
+  for (const container of node === undefined ? [] : containersOf(cluster, node))
+    if (container.ask === MASTER_ASK) hearMaster(cluster, appOf(cluster, container));
+}
+
 /** The object of a removed node has closed its socket and forgotten it. */
 export function onDismissed(cluster: Cluster, id: string): void {
   if (cluster.departures.delete(id)) cluster.changes.put("departure", id, null);
@@ -67,10 +76,13 @@ export function launchedOn(cluster: Cluster, node: Node, id: string): Container 
 
 function onLiveness(cluster: Cluster, node: Node, { epoch, alive }: Liveness): void {
   if (epoch <= node.record.epoch) return;
+  // A node that is heard for the first time has not come back from anywhere.
+  const mayEndOutage = node.record.epoch > 0 && areMostSilent(cluster);
   changeNode(cluster, node, { epoch });
   if (alive) setNodeState(cluster, node, "ready");
   else if (node.record.state === "ready") setNodeState(cluster, node, "unreachable");
   else restartClock(cluster, node);
+  if (mayEndOutage && !areMostSilent(cluster)) noticeRecovery(cluster);
 }
 
 function restartClock(cluster: Cluster, node: Node): void {

@@ -15,11 +15,23 @@ export function noticeAbsence(cluster: Cluster): void {
   cluster.changes.put("settings", "", settings);
 }
 
+/** Then the network is the likelier cause. */
+export function areMostSilent({ nodeCounts: { ready, unreachable } }: Cluster): boolean {
+  return unreachable > ready;
+}
+
+/** An outage has just ended. Not everyone is back at once: each has a timeout to run out and a pause to sit through. */
+export function noticeRecovery({ settings, changes, now, config }: Cluster): void {
+  settings.recoveringUntil = now + 2 * config.policy.unreachableAfter;
+  changes.put("settings", "", settings);
+}
+
 /** When to look again at something that has been silent since `since`. If that is not in the future, give it up. */
 export function toleratedUntil(cluster: Cluster, since: number, timeoutMs: number): number {
-  const { ready, unreachable } = cluster.nodeCounts;
-  const usualAt = Math.max(since + timeoutMs, cluster.settings.graceUntil);
-  if (usualAt > cluster.now || unreachable <= ready) return usualAt;
-  // Most nodes are silent, so the network is the likelier cause. Looking again soon notices when that has passed.
-  return Math.min(since + cluster.config.policy.outageGrace, cluster.now + timeoutMs);
+  const { graceUntil, recoveringUntil = 0 } = cluster.settings;
+  const latestAt = since + cluster.config.policy.outageGrace;
+  const usualAt = Math.max(since + timeoutMs, graceUntil, Math.min(recoveringUntil, latestAt));
+  if (usualAt > cluster.now || !areMostSilent(cluster)) return usualAt;
+  // Looking again soon notices when the outage has passed.
+  return Math.min(latestAt, cluster.now + timeoutMs);
 }
