@@ -5,6 +5,7 @@ import type { ContainerStatus, Heartbeat, Orders, WantedSet } from "../../src/pr
 import { SLOTS_PER_NODE } from "./contender.ts";
 import type { Rig } from "./rig.ts";
 
+const JOINING_AT_ONCE = 10;
 const USE = { cpuMillis: 500, memoryMiB: 512 };
 const EXITED = { reason: "exited", exitCode: 0, message: "exited with code 0" } as const;
 
@@ -31,13 +32,17 @@ export const STANDARD_FLEET: Resources[] = slotsOn(200);
 /** Resolves, once every node is ready, with the function that hangs them up. */
 export async function startFleet(rig: Rig, options: FleetOptions): Promise<() => void> {
   const agents: SimulatedAgent[] = [];
-  for (const capacity of options.capacities) {
-    const name = `node-${agents.length}`;
-    const { token } = await rig.heddle.enrolNode({ name, capacity, labels: { pool: "main" } });
-    const agent = new SimulatedAgent(`${rig.url}/v1/clusters/default/nodes/${name}/socket`, token, options);
-    agents.push(agent);
-    await agent.ready.promise;
-  }
+  const joining = options.capacities.entries();
+  const keepJoining = async (): Promise<void> => {
+    for (const [index, capacity] of joining) {
+      const name = `node-${index}`;
+      const { token } = await rig.heddle.enrolNode({ name, capacity, labels: { pool: "main" } });
+      const agent = new SimulatedAgent(`${rig.url}/v1/clusters/default/nodes/${name}/socket`, token, options);
+      agents.push(agent);
+      await agent.ready.promise;
+    }
+  };
+  await Promise.all(Array.from({ length: JOINING_AT_ONCE }, keepJoining));
   return () => {
     for (const agent of agents) agent.close();
   };
