@@ -53,7 +53,7 @@ final class Asks {
     private final Set<Demand> withNews = new HashSet<>();
     private int lastNumber;
 
-    Asks(String defaultLabel, List<Wire.Ask> earlier) {
+    Asks(String defaultLabel, List<Wire.AskState> earlier) {
         this.defaultLabel = defaultLabel;
         this.lastNumber = earlier.stream()
                 .flatMap(ask -> AskName.parse(ask.name()).stream())

@@ -21,12 +21,19 @@ final class Attempt {
 
         /** Events were lost. {@code container} is one of all that the application has had, as it is now. */
         void onListed(Wire.Container container);
+
+        /** After the last of those. */
+        void onListed(Wire.App app);
     }
 
     private static final class Call {
         final Map<String, List<Object>> items = new HashMap<>();
         final List<Runnable> onApplied = new ArrayList<>();
         int bytes;
+
+        boolean hasRoomFor(int moreBytes) {
+            return bytes + moreBytes <= ITEM_BYTES_PER_CALL && onApplied.size() < Wire.ITEMS_PER_LIST;
+        }
     }
 
     private final String app;
@@ -72,8 +79,7 @@ final class Attempt {
     /** Only after {@link #exchange} has dealt with whatever an earlier one left unanswered. */
     void add(String field, Object item, Runnable onApplied) {
         int bytes = Wire.JSON.toJson(item).getBytes(UTF_8).length + 1;
-        if (unanswered.isEmpty() || unanswered.getLast().bytes + bytes > ITEM_BYTES_PER_CALL)
-            unanswered.add(new Call());
+        if (unanswered.isEmpty() || !unanswered.getLast().hasRoomFor(bytes)) unanswered.add(new Call());
         Call call = unanswered.getLast();
         call.items.computeIfAbsent(field, unused -> new ArrayList<>()).add(item);
         call.onApplied.add(onApplied);
@@ -138,12 +144,13 @@ final class Attempt {
 
     /** The cursor is read first, so that nothing falls between the listing and the events that follow. */
     private void recover(Listener listener) throws Refusal, IOException {
-        long cursor = heddle.get("/apps/" + app, Wire.App.class).cursor();
+        Wire.App state = heddle.get("/apps/" + app, Wire.App.class);
         heddle.scan("/containers?app=" + app, Wire.Container.class, container -> {
             listener.onListed(container);
             return true;
         });
-        read = cursor;
-        acknowledge(cursor);
+        listener.onListed(state);
+        read = state.cursor();
+        acknowledge(read);
     }
 }

@@ -122,7 +122,8 @@ final class ClientCalls {
         Unsupported.refuseIf(isGiven(context.getApplicationTimeouts()), "an application's lifetime");
         Unsupported.refuseIf(label.matches("(?s).*(\\s|&&|\\|\\|).*"), "more than one label");
         Unsupported.warnIf(
-                !YarnConfiguration.DEFAULT_APPLICATION_TYPE.equals(context.getApplicationType()),
+                isGiven(context.getApplicationType())
+                        && !context.getApplicationType().equals(YarnConfiguration.DEFAULT_APPLICATION_TYPE),
                 "an application's type");
         Unsupported.warnIf(isGiven(context.getApplicationTags()), "an application's tags");
         Unsupported.warnIf(isGiven(context.getApplicationSchedulingPropertiesMap()), "scheduling properties");

@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
@@ -31,6 +32,7 @@ final class Connection {
     private static final Duration ANSWER_TIME = Duration.ofSeconds(30);
     private static final long FIRST_PAUSE_MS = 100;
     private static final long LONGEST_PAUSE_MS = 5_000;
+    private static final Set<String> LASTING = Set.of("not-configured", "limit-reached");
     private static final HttpClient HTTP = HttpClient.newBuilder()
             .version(HttpClient.Version.HTTP_1_1)
             .connectTimeout(ANSWER_TIME)
@@ -180,7 +182,7 @@ final class Connection {
             throw new Refusal("HTTP " + status, base + " did not answer as Heddle does; check heddle.url");
         }
         Wire.Problem problem = Wire.JSON.fromJson(response.body(), Wire.Problem.class);
-        if (mayPass && !"not-configured".equals(problem.code())) return problem.detail();
+        if (mayPass && !LASTING.contains(problem.code())) return problem.detail();
         throw new Refusal(problem.code(), problem.detail());
     }
 

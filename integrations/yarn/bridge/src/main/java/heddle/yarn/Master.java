@@ -148,8 +148,7 @@ final class Master implements Attempt.Listener {
             case "request.rejected" -> onRejected(event);
             case "ask.expired" -> giveUp(event.ask(), event.message());
             case "node.changed" -> changedNodes.put(event.node(), Nodes.change(event.node(), event.state()));
-            case "app.finished" -> endOfApp = "The application has finished as " + event.state()
-                    + (event.message() == null ? "" : ": " + event.message());
+            case "app.finished" -> onFinished(event.state(), event.message());
             default -> {}
         }
         if (container != null && !listedEnds.contains(container.id())) observe(container);
@@ -161,6 +160,16 @@ final class Master implements Attempt.Listener {
         if (container.isFinished()) listedEnds.add(container.id());
         observe(container);
         updates.judgeBy(container);
+    }
+
+    @Override
+    public void onListed(Wire.App now) {
+        if (now.finishedAt() > 0) onFinished(now.state(), now.message());
+        for (Wire.AskState ask : now.asks()) if (ask.expired() > 0) giveUp(ask.name(), "it timed out");
+    }
+
+    private void onFinished(String state, String message) {
+        endOfApp = "The application has finished as " + state + (message == null ? "" : ": " + message);
     }
 
     private void observe(Wire.Container container) {

@@ -24,7 +24,9 @@ final class Sizes {
                 default -> extra.put(extraName(type), type.getValue());
             }
         }
-        return new Wire.Size(resource.getVirtualCores() * MILLIS_PER_CPU, resource.getMemorySize(), gpus, extra);
+        // Heddle grants no container without any CPU. The least that it does grant reads back as no cores.
+        long cpuMillis = Math.max(resource.getVirtualCores() * MILLIS_PER_CPU, 1);
+        return new Wire.Size(cpuMillis, resource.getMemorySize(), gpus, extra);
     }
 
     static Resource toYarn(Wire.Size size) {

@@ -10,6 +10,7 @@ final class Wire {
 
     static final int EVENTS_PER_REPLY = 2_000;
     static final int CONTAINERS_PER_ASK = 1_000_000;
+    static final int ITEMS_PER_LIST = 10_000;
     static final int REQUEST_BYTES = 1024 * 1024;
     static final int LAUNCH_BYTES = 256 * 1024;
     static final int MESSAGE_CHARS = 1_000;
@@ -54,9 +55,12 @@ final class Wire {
             long finishedAt,
             int attempt,
             long cursor,
-            Size resources) {}
+            Size resources,
+            List<AskState> asks) {}
 
-    record Registration(int attempt, String token, long cursor, List<Ask> asks) {}
+    record AskState(String name, int expired) {}
+
+    record Registration(int attempt, String token, long cursor, List<AskState> asks) {}
 
     record Finish(String state, String message) {}
 
