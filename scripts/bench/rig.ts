@@ -5,6 +5,8 @@ import { TestCluster } from "../../test/support/cluster.ts";
 /** What the load needs of a control plane. */
 export interface Rig {
   readonly url: string;
+  /** The root token, and a client that has it. */
+  readonly token: string;
   readonly heddle: Heddle;
 }
 

@@ -5,9 +5,11 @@ import type { Miniflare } from "miniflare";
 import WebSocket from "ws";
 import type { Heddle } from "../../src/client/index.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { type Benchmark, percentile, timed } from "./figures.ts";
+import { Command } from "../../test/support/command.ts";
+import { type Benchmark, type Figure, latencies, percentile, sample, timed } from "./figures.ts";
 import { slotsOn, withFleet } from "./fleet.ts";
 import { LAUNCH, runToExit, timeGrants } from "./masters.ts";
+import type { Rig } from "./rig.ts";
 import { bundle, withVariant } from "./variants.ts";
 
 const SLOTS = LIMITS.liveContainers / LIMITS.nodes;
@@ -16,12 +18,13 @@ const SPARE = 1000;
 const JOBS = 99;
 const CHURN = 1_000_000;
 const LOADS = 10;
+const COMMANDS = ["ls", "status app-1", "node ls", "node status node-0", "queue ls"];
 const APART = "coordinator";
 
 /** The coordinator gets an isolate to itself, so that the heap has no node objects in it. */
 async function withCluster<T>(
   nodes: number,
-  measure: (heddle: Heddle, runtime: Miniflare, churn: () => void) => Promise<T>,
+  measure: (rig: Rig, runtime: Miniflare, churn: () => void) => Promise<T>,
 ): Promise<T> {
   const fleet = { capacities: slotsOn(nodes, SLOTS), runMs: () => Infinity };
   return withVariant(
@@ -39,7 +42,7 @@ async function withCluster<T>(
     async (rig, runtime) => {
       // Locally each object that is awake holds three files open, so heartbeats are made rare and the filling slow.
       await rig.heddle.putConfig({ policy: { unreachableAfter: "30m", lostAfter: "1h" } });
-      return withFleet(rig, fleet, () => measure(rig.heddle, runtime, () => Object.assign(fleet, { runMs: () => 0 })));
+      return withFleet(rig, fleet, () => measure(rig, runtime, () => Object.assign(fleet, { runMs: () => 0 })));
     },
   );
 }
@@ -76,6 +79,19 @@ async function medianGrantMs(heddle: Heddle): Promise<number> {
   return percentile(await timeGrants(heddle, 3000), 0.5);
 }
 
+async function timeCommands({ url, token }: Rig): Promise<Figure[]> {
+  const env = { HEDDLE_URL: url, HEDDLE_TOKEN: token };
+  const figures: Figure[] = [];
+  for (const line of COMMANDS) {
+    const run = async (): Promise<void> => {
+      const { code, stderr } = await new Command(line.split(" "), { env }).result;
+      if (code !== 0) throw new Error(stderr);
+    };
+    figures.push(...latencies(line, `  \`heddle ${line}\``, await sample(1, 5, () => timed(run))));
+  }
+  return figures;
+}
+
 /** At several points between two snapshots, since the journal is longest just before one. */
 async function slowestLoadMs(heddle: Heddle, runtime: Miniflare): Promise<number> {
   let slowestMs = 0;
@@ -88,10 +104,12 @@ async function slowestLoadMs(heddle: Heddle, runtime: Miniflare): Promise<number
 }
 
 export const atTheLimits: Benchmark = async () => {
-  const smallMs = await withCluster(50, medianGrantMs);
-  return withCluster(LIMITS.nodes, async (heddle, runtime, churn) => {
+  const smallMs = await withCluster(50, ({ heddle }) => medianGrantMs(heddle));
+  return withCluster(LIMITS.nodes, async (rig, runtime, churn) => {
+    const { heddle } = rig;
     await fill(heddle);
     const largeMs = await medianGrantMs(heddle);
+    const commands = await timeCommands(rig);
     churn();
     await runToExit(heddle, CHURN / 10);
     const before = await heapMb(runtime);
@@ -107,6 +125,7 @@ export const atTheLimits: Benchmark = async () => {
       { name: "coldLoadMs", what: "  cold load, slowest of 10", value: loadMs, unit: "ms" },
       { name: "largeGrantMs", what: "  ask to grant, median", value: largeMs, unit: "ms" },
       { name: "largeGrantRatio", what: "  against 50 nodes", value: largeMs / smallMs, unit: "times" },
+      ...commands,
     ];
   });
 };

@@ -31,7 +31,7 @@ export async function withVariant<T>(
   const runtime = new Miniflare({ cf: false, ...loopback, resourcePersistencePath, workers });
   try {
     const { origin: url } = await runtime.unsafeGetDirectURL(NAME);
-    return await measure({ url, heddle: new Heddle({ url, token, transport: nodeTransport }) }, runtime);
+    return await measure({ url, token, heddle: new Heddle({ url, token, transport: nodeTransport }) }, runtime);
   } finally {
     await runtime.dispose();
     rmSync(resourcePersistencePath, { recursive: true, force: true });
