@@ -153,3 +153,17 @@ test("a tenant has at most 10,000 waiting updates", () => {
   cluster.allocate("wide", { update: growing.map((container) => ({ container, resources: { cpuMillis: 2 } })) });
   expect(cluster.events("wide")).toEqual(["update.denied c-10001 limit-reached"]);
 });
+
+test("a promotion keeps its opportunistic quota until the node has answered, since it may be denied", () => {
+  const cluster = given({ tenants: { default: { opportunisticMax: { cpu: 1 } } }, nodes: { a: "4cpu" } });
+  cluster.run("spare", 2, "1cpu", { ask: { execution: "opportunistic" } });
+  cluster.update("c-1", "guaranteed");
+  expect(cluster.live("spare")).toEqual(["c-1"]);
+  const [{ update }] = cluster.wanted("a").terms;
+  const denied = { code: "not-applied", message: "" };
+  cluster.report("a", { containers: [{ id: "c-1", update: { id: update.id, denied } }] });
+  expect(cluster.live("spare")).toEqual(["c-1"]);
+  cluster.update("c-1", "guaranteed");
+  cluster.agents();
+  expect(cluster.live("spare")).toEqual(["c-1", "c-2"]);
+});

@@ -19,8 +19,8 @@ export interface Account {
   opportunistic: Resources;
   /** The part of `opportunistic` that has been told to make way. */
   displaced: Resources;
-  /** What demotions that have been sent will add to `opportunistic`. */
-  demoting: Resources;
+  /** What changes of type that have been sent may yet add to `opportunistic`: a demotion applied, or a promotion denied. */
+  converting: Resources;
   /** Of its holds. */
   held: Resources;
   /** Of the containers and holds of managed masters. */
@@ -34,7 +34,7 @@ export const EMPTY_ACCOUNT: Readonly<Account> = {
   withheld: NOTHING,
   opportunistic: NOTHING,
   displaced: NOTHING,
-  demoting: NOTHING,
+  converting: NOTHING,
   held: NOTHING,
   masters: NOTHING,
 };
@@ -72,12 +72,14 @@ export function isUnderWay({ stop, sent }: Container): boolean {
 }
 
 export function entriesOf(container: Container): Partial<Account> {
-  const { ask, notice, withheld, execution, sent } = container;
+  const { ask, notice, withheld, execution, resources, sent } = container;
   const entries: Partial<Account> = chargeOf(container);
   if (ask === MASTER_ASK) entries.masters = entries.guaranteed ?? NOTHING;
   if (withheld !== undefined) entries.withheld = withheld;
-  if (execution === "guaranteed" && sent?.execution === "opportunistic")
-    entries.demoting = atLeastNothing(subtract(sent.resources, entries.opportunistic ?? NOTHING));
+  if (sent !== undefined && sent.execution !== execution) {
+    const borrowed = execution === "guaranteed" ? sent.resources : resources;
+    entries.converting = atLeastNothing(subtract(borrowed, entries.opportunistic ?? NOTHING));
+  }
   if (notice === undefined) return entries;
   const leaving = reliefOf(container, notice.action, "guaranteed");
   const displaced = notice.ground === undefined ? reliefOf(container, notice.action, "opportunistic") : NOTHING;

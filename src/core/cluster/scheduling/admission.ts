@@ -59,7 +59,7 @@ export function limitOn(cluster: Cluster, bid: Bid): Limit | undefined {
     for (const bound of queue.max[execution]) {
       const { of, amount } = bound;
       const kept = yieldsTo?.ask.app.queue.lineage.includes(queue) ? membersOf(yieldsTo) * of(yieldsTo.quota) : 0;
-      const used = of(queue[execution]) + of(execution === "guaranteed" ? queue.held : queue.demoting) + kept;
+      const used = of(queue[execution]) + of(execution === "guaranteed" ? queue.held : queue.converting) + kept;
       if (of(quota) > 0 && used + (isHeld ? 0 : members * of(quota)) > amount)
         return { kind: "queue-max", queue, bound, used };
     }
