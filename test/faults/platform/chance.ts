@@ -6,6 +6,8 @@ export class Chance {
   /** From 0 up to 1. */
   readonly next: () => number;
 
+  readonly #tastes = new Map<string, unknown>();
+
   constructor(seed: number) {
     // Neighbouring seeds would otherwise begin with neighbouring numbers.
     this.next = randomLcg(createHash("sha256").update(String(seed)).digest().readUInt32BE() / 2 ** 32);
@@ -27,6 +29,12 @@ export class Chance {
 
   pick<T>(items: readonly T[]): T {
     return items[Math.floor(this.next() * items.length)];
+  }
+
+  /** The same all through a run, so that one run has much of what another has none of. */
+  taste<T>(name: string, items: readonly T[]): T {
+    if (!this.#tastes.has(name)) this.#tastes.set(name, this.pick(items));
+    return this.#tastes.get(name) as T;
   }
 
   maybe<T>(probability: number, value: T): T | undefined {

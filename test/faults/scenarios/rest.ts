@@ -1,5 +1,6 @@
 /** Once the faults are over, all work must finish by itself, every machine must be usable, and nothing may be left. */
-import { appId } from "../../../src/protocol/ids.ts";
+import { isDelivered } from "../../../src/core/cluster/state.ts";
+import { appId, containerId } from "../../../src/protocol/ids.ts";
 import { PROMISES } from "../checks/promises.ts";
 import type { Machine } from "../fleet/machine.ts";
 import { launchOf } from "../fleet/programs.ts";
@@ -11,43 +12,57 @@ import { world } from "../world.ts";
 
 /** Longer than any timeout, and shorter than the wait for an audit, which would hide a message that stayed lost. */
 const STALL_MS = 240_000;
-/** Only an audit makes up for a dropped alarm, and its rotation takes this long. */
-const AUDIT_MS = 3_600_000;
 const MOST_WAIT_MS = 2 * 3_600_000;
 /** What a cluster keeps when it has no work. */
 const LASTING = ["migrations", "journal", "patrol"];
 
 export async function comeToRest(users: Users): Promise<void> {
   const { books, machines, deployment } = world;
-  const unfinished = (): string[] => [...books.apps.values()].flatMap(({ id, final }) => (final ? [] : appId(id)));
-  await until("every call is answered", () => users.openOrders === 0);
+  const working = machines.filter(({ isOn }) => isOn);
+  await until(users, "every call is answered", () => users.openOrders === 0);
   await run.sleep(deployment.network.quietAt - run.time.now);
+  // Before any new order, since that would bring a node whatever it had missed.
+  await Promise.all(working.map((machine) => until(users, `${machine.name} catches up`, () => isUpToDate(machine))));
   await makeRoom(users);
-  await until(
-    () => `${unfinished()} finish`,
-    () => unfinished().length === 0 && users.openErrands === 0,
-    users,
-  );
-  await Promise.all(machines.filter(({ isOn, spec }) => isOn && !spec.endsInMs).map((machine) => fill(machine, users)));
-  await until("every machine is empty", () => machines.every(({ isOn, keeper }) => !isOn || keeper.records.size === 0));
+  await until(users, "every application finishes", () => books.apps.values().every(({ final }) => final));
+  await until(users, "every wait ends", () => users.openErrands === 0);
+  await Promise.all(working.filter(({ spec }) => !spec.endsInMs).map((machine) => fill(machine, users)));
+  await until(users, "every machine is empty", () => working.every(({ keeper }) => keeper.records.size === 0));
   await readBack(users);
   await dismantle(users);
 }
 
-async function until(what: string | (() => string), holds: () => boolean, users?: Users): Promise<void> {
+async function until({ admin }: Users, what: string, holds: () => boolean): Promise<void> {
   const { books, deployment } = world;
   const since = run.time.now;
   while (!holds()) {
     await run.sleep(Math.min(Math.max((run.time.now - since) / 4, 100), 10_000));
     const stalledMs = run.time.now - Math.max(since, books.lastEventAt);
-    const patienceMs = run.counts["alarm dropped"] ? AUDIT_MS : STALL_MS;
     // Only a call makes up for the coordinator's own alarm.
-    if (deployment.coordinator.hasDroppedAlarm) await users?.admin.getCluster();
-    if (stalledMs < patienceMs && run.time.now - since < MOST_WAIT_MS) continue;
-    for (const { id, final } of books.apps.values()) if (!final) await users?.admin.explainApp(appId(id));
-    await users?.admin.listNodes();
-    run.violate(PROMISES.progress, `waited in vain until ${typeof what === "string" ? what : what()}`);
+    if (deployment.coordinator.hasDroppedAlarm) await admin.getCluster();
+    if (stalledMs < STALL_MS && run.time.now - since < MOST_WAIT_MS) continue;
+    // For the trace.
+    for (const { id, final } of books.apps.values()) if (!final) await admin.explainApp(appId(id));
+    await admin.listNodes();
+    run.violate(PROMISES.progress, `waited in vain until ${what}`);
   }
+}
+
+/** It has all that the coordinator has decided for it, and the coordinator has all its news. */
+function isUpToDate({ name, keeper: { records } }: Machine): boolean {
+  const wanted = [...world.books.containers.values()].filter(
+    (container) => container.host.name === name && container.state !== "finished" && isDelivered(container),
+  );
+  return (
+    wanted.length === records.size &&
+    wanted.every(({ id, state, stop, notice, sent, renewal, withheld }) => {
+      const record = records.get(containerId(id));
+      if (record?.state !== "running" || state === "allocated") return false;
+      if (stop !== undefined) return record.stop !== undefined;
+      const isAnswered = renewal === undefined && (sent === undefined || withheld !== undefined);
+      return isAnswered && record.eviction?.deadlineAt === notice?.deadlineAt;
+    })
+  );
 }
 
 /** Undoes what users did to keep work from running, and ends the work that would never end. */
@@ -72,7 +87,7 @@ async function fill({ name, capacity }: Machine, users: Users): Promise<void> {
   };
   const { id } = await users.admin.submitApp({ name: `all of ${name}`, tenant: "blue", asks: [ask] });
   const app = world.books.apps.values().find((known) => appId(known.id) === id);
-  await until(`${name} runs a container of its full size`, () => app?.final?.state === "succeeded", users);
+  await until(users, `${name} runs a container of its full size`, () => app?.final?.state === "succeeded");
 }
 
 /** From a fresh start, so that it comes from storage. The check of replies compares each event. */

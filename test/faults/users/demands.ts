@@ -67,16 +67,13 @@ export function someJob(): Pick<Submission, "asks" | "onFailure"> {
     Object.assign(ask, { retries: chance.between(0, 2), timeoutMs: chance.maybe(0.1, 20_000) });
     // An index that outlasts such a lease makes way for the next, so one that always ran again might never finish.
     if (typeof ask.lease === "object" && ask.lease.onExpiry === "demote") ask.requeue = false;
-    if (chance.odds(0.2))
+    if (chance.odds(chance.taste("gangs", [0, 0.2, 0.5])))
       Object.assign(ask, {
         gang: true,
         count: chance.between(2, 3),
         resources: SIZES[1],
         placement: undefined,
         maxRunning: undefined,
-        execution: undefined,
-        promote: undefined,
-        onPreempt: undefined,
       });
   }
   return { asks, onFailure: chance.maybe(0.1, "stop") };
@@ -110,19 +107,22 @@ export function someChange(): Change {
 
 function someAsk(name: string): AskRequest {
   const { chance } = run;
-  const execution = chance.pick([undefined, undefined, "any", "opportunistic"] as const);
+  const execution = chance.maybe(
+    chance.taste("borrowing", [0.1, 0.5, 0.7]),
+    chance.pick(["any", "opportunistic"] as const),
+  );
   return {
     name,
     count: chance.between(1, 6),
-    resources: { ...chance.pick(SIZES), gpus: chance.maybe(0.1, 1) },
+    resources: { ...chance.pick(SIZES), gpus: chance.maybe(chance.taste("GPUs", [0, 0, 0.1, 0.6]), 1) },
     execution,
-    promote: execution && chance.pick([undefined, "in-place", "relocate"] as const),
+    promote: execution && chance.maybe(0.9, chance.taste("promotion", ["in-place", "relocate"] as const)),
     onPreempt: chance.pick([undefined, "pause", "demote"] as const),
-    lease: chance.maybe(0.3, someLease()),
+    lease: chance.maybe(chance.taste("leases", [0, 0.3, 0.7]), someLease()),
     placement: chance.maybe(0.2, chance.pick(PLACEMENTS)),
     ports: chance.maybe(0.1, ["rpc"]),
     maxRunning: chance.maybe(0.1, 2),
-    launch: someLaunch(name, chance.span(200, 30_000)),
+    launch: someLaunch(name, chance.span(chance.taste("shortest work", [20, 1000, 10_000]), 30_000)),
   };
 }
 
