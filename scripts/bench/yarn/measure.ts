@@ -41,9 +41,9 @@ export async function compareOn(nodes: number, effort: Effort, progress: Progres
   const ofYarn = await measureYarn(nodes, effort, progress);
   const heddle = await startHeddle(nodes);
   try {
-    for (const workload of WORKLOADS) await repeat(heddle, workload, { ...effort, runs: workload.warmUpRuns });
     const workloads: FleetComparison["workloads"] = [];
     for (const [workload, results] of ofYarn) {
+      await repeat(heddle, workload, { ...effort, runs: workload.warmUpRuns });
       const result = await repeat(heddle, workload, effort);
       progress(`${workload.name}: Heddle`, result.reading);
       workloads.push({ name: workload.name, heddle: result, ...results });
@@ -75,14 +75,13 @@ async function measureYarn(nodes: number, effort: Effort, progress: Progress): P
       return { ...result, settings };
     };
   try {
-    for (const workload of WORKLOADS) {
-      const [likeliest] = candidatesFor(workload.name, nodes);
-      // Polling without pause gets through the samples of a latency soonest.
-      await trialOf(workload)(likeliest, 0, { ...effort, runs: workload.warmUpRuns });
-    }
     const results = new Map<Workload, YarnResults>();
-    for (const workload of WORKLOADS)
-      results.set(workload, await sweep(candidatesFor(workload.name, nodes), trialOf(workload, progress), effort));
+    for (const workload of WORKLOADS) {
+      const candidates = candidatesFor(workload.name, nodes);
+      // Polling without pause gets through the samples of a latency soonest.
+      await trialOf(workload)(candidates[0], 0, { ...effort, runs: workload.warmUpRuns });
+      results.set(workload, await sweep(candidates, trialOf(workload, progress), effort));
+    }
     return results;
   } finally {
     await yarn.stop();

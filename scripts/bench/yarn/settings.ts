@@ -15,6 +15,8 @@ export interface Settings {
   readonly keys: HadoopKeys;
 }
 
+/** A smaller fleet gets the heartbeat intervals of this one. */
+const SMALLEST_FLEET = 200;
 const CAPACITY = "yarn.scheduler.capacity";
 const ASYNCHRONOUS = `${CAPACITY}.schedule-asynchronously`;
 
@@ -53,20 +55,20 @@ function onHeartbeats(heartbeatMs: number, handlerCount: number): Settings {
 }
 
 /** A thread sweeps the nodes, so nothing waits for a heartbeat. With no sleep it takes a whole core. */
-function sweeping(sleepMs: number, handlerCount: number): Settings {
-  const name = `scheduling asynchronously, ${sleepMs} ms sleep, handlers ${handlerCount}`;
-  const keys = { ...UNTHROTTLED, ...handlers(handlerCount), [`${ASYNCHRONOUS}.scheduling-interval-ms`]: sleepMs };
-  return { ...DEFAULTS, name, keys };
+function sweeping(sleepMs: number, heartbeatMs: number): Settings {
+  const name = `scheduling asynchronously, ${sleepMs} ms sleep, ${heartbeatMs} ms heartbeats, handlers 1`;
+  const keys = { ...UNTHROTTLED, ...handlers(1), [`${ASYNCHRONOUS}.scheduling-interval-ms`]: sleepMs };
+  return { ...DEFAULTS, name, heartbeatMs, keys };
 }
 
 function withoutExitHeartbeats(settings: Settings): Settings {
   return { ...settings, name: `${settings.name}, no heartbeat at an exit`, reportsExitsAtOnce: false };
 }
 
-/** Those that came first, or close to it, in a wider search. The likeliest winner leads. */
+/** Those that a wider search could not tell apart. The first also warms the JVM up. */
 export function candidatesFor(workload: WorkloadName, nodes: number): [Settings, ...Settings[]] {
   // Heartbeats cost the ResourceManager the same on any fleet, so what is tuned is their rate over all nodes.
-  const everyMs = (heartbeatsPerSecond: number): number => Math.ceil((1000 * nodes) / heartbeatsPerSecond);
+  const everyMs = (perSecond: number): number => Math.ceil((1000 * Math.max(nodes, SMALLEST_FLEET)) / perSecond);
   switch (workload) {
     case "instant":
       return [onHeartbeats(everyMs(2000), 1), onHeartbeats(everyMs(2000), 4), onHeartbeats(everyMs(1000), 1)];
@@ -77,9 +79,9 @@ export function candidatesFor(workload: WorkloadName, nodes: number): [Settings,
         withoutExitHeartbeats(onHeartbeats(everyMs(8000), 1)),
       ];
     case "askToGrant":
-      return [sweeping(0, 1), sweeping(1, 1), onHeartbeats(everyMs(8000), 1)];
+      return [sweeping(0, everyMs(200)), sweeping(1, everyMs(200)), onHeartbeats(everyMs(8000), 1)];
     case "growth":
-      return [sweeping(0, 1), sweeping(1, 1)];
+      return [sweeping(0, everyMs(200)), sweeping(1, everyMs(200))];
   }
 }
 

@@ -40,7 +40,7 @@ function latency(name: "askToGrant" | "growth", what: string): Workload {
 }
 
 export const WORKLOADS: readonly Workload[] = [
-  throughput("instant", "Ask to exit, work that ends at once", 0, 3),
+  throughput("instant", "Ask to exit, work that ends at once", 0, 4),
   throughput("short", "Ask to exit, work of 0 to 400 ms", 400, 1),
   latency("askToGrant", "Ask to grant"),
   latency("growth", "Growth until the node has it"),

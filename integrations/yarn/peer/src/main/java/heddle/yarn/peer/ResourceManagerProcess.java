@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.fs.CommonConfigurationKeys;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.resourcemanager.ClusterMetrics;
@@ -78,6 +79,7 @@ public final class ResourceManagerProcess {
         for (String key : ADDRESS_KEYS) configuration.set(key, "127.0.0.1:0");
         configuration.setBoolean(YarnConfiguration.RECOVERY_ENABLED, true);
         configuration.set(YarnConfiguration.RM_STORE, FileSystemRMStateStore.class.getName());
+        configuration.setClass("fs.file.impl", UnforkedFileSystem.class, FileSystem.class);
         Path store = Files.createTempDirectory(directory, "store");
         configuration.set(YarnConfiguration.FS_RM_STATE_STORE_URI, store.toUri().toString());
         // The store is empty, so there is no container to wait for.
