@@ -33,3 +33,4 @@ async function simulate({ scenario, seed, isTraced = false }: Order): Promise<Re
 
 replaceGlobals();
 process.on("message", async (order: Order) => process.send?.(await simulate(order)));
+process.send?.("ready");

@@ -34,43 +34,46 @@ export function seedsFrom(first: number, count: number): number[] {
 }
 
 export async function simulate({ seeds, processes = 1, edits = [], onResult, ...order }: Batch): Promise<Result[]> {
-  const directory = await mkdtemp(join(tmpdir(), "heddle-faults-"));
-  const program = join(directory, "simulation.mjs");
   const queue = [...seeds].reverse();
   const results: Result[] = [];
-  const work = async (): Promise<void> => {
-    const child = fork(program, {
-      execArgv: ["--no-warnings", "--max-semi-space-size=32", ...(order.isTraced ? ["--enable-source-maps"] : [])],
-    });
+  const children = await startChildren(processes, edits, order.isTraced ? ["--enable-source-maps"] : []);
+  const work = async (child: ChildProcess): Promise<void> => {
     const exited = once(child, "exit");
-    try {
-      for (let seed = queue.pop(); seed !== undefined; seed = queue.pop()) {
-        const result = await ask(child, { ...order, seed });
-        results.push(result);
-        if (onResult?.(result)) queue.length = 0;
-      }
-    } finally {
-      if (child.connected) child.disconnect();
-      await exited;
+    for (let seed = queue.pop(); seed !== undefined; seed = queue.pop()) {
+      child.send({ ...order, seed });
+      const result = await nextMessage<Result>(child, `at seed ${seed}`);
+      results.push(result);
+      if (onResult?.(result)) queue.length = 0;
     }
+    child.disconnect();
+    await exited;
   };
+  await Promise.all(children.map(work));
+  return results;
+}
+
+/** The bundle is removed as soon as they have read it, so that a soak which is interrupted leaves nothing behind. */
+async function startChildren(count: number, edits: readonly Edit[], flags: string[]): Promise<ChildProcess[]> {
+  const directory = await mkdtemp(join(tmpdir(), "heddle-faults-"));
+  const program = join(directory, "simulation.mjs");
   try {
     await bundle(program, edits);
-    await Promise.all(Array.from({ length: processes }, work));
-    return results;
+    const execArgv = ["--no-warnings", "--max-semi-space-size=32", ...flags];
+    const children = Array.from({ length: count }, () => fork(program, { execArgv }));
+    await Promise.all(children.map((child) => nextMessage(child, "as it started")));
+    return children;
   } finally {
     await rm(directory, { recursive: true });
   }
 }
 
-function ask(child: ChildProcess, order: Order): Promise<Result> {
+function nextMessage<T>(child: ChildProcess, when: string): Promise<T> {
   return new Promise((resolve, reject) => {
-    const onExit = (): void => reject(new Error(`the simulation died at seed ${order.seed}`));
-    child.once("exit", onExit).once("message", (result: Result) => {
+    const onExit = (): void => reject(new Error(`the simulation died ${when}`));
+    child.once("exit", onExit).once("message", (message) => {
       child.off("exit", onExit);
-      resolve(result);
+      resolve(message as T);
     });
-    child.send(order);
   });
 }
 

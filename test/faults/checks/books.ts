@@ -1,7 +1,14 @@
 /** What the coordinator has durably decided. A step's changes count from their commit, and not at all if that fails. */
 import type { Changes } from "../../../src/core/cluster/changes.ts";
 import { checkInvariants } from "../../../src/core/cluster/invariants.ts";
-import type { AppRecord, Container, EventRecord, NodeRecord, Snapshot } from "../../../src/core/cluster/records.ts";
+import type {
+  AppRecord,
+  AskRecord,
+  Container,
+  EventRecord,
+  NodeRecord,
+  Snapshot,
+} from "../../../src/core/cluster/records.ts";
 import type { Cluster } from "../../../src/core/cluster/state.ts";
 import { eventView } from "../../../src/core/cluster/views.ts";
 import { appSerial } from "../../../src/protocol/ids.ts";
@@ -31,13 +38,14 @@ export class Books {
   onChanges({ writes, runs, containers, finishedApps }: Changes): void {
     // Records other than containers are changed in place, so they are copied now.
     const written = [...writes.values()].flatMap(([kind, key, record]) =>
-      kind === "app" || kind === "node" ? [[kind, key, record && { ...record }] as const] : [],
+      kind === "app" || kind === "ask" || kind === "node" ? [[kind, key, record && { ...record }] as const] : [],
     );
     world.deployment.coordinator.storage.afterCommit(() => {
       for (const [kind, key, record] of written) {
         if (kind === "node") this.#onNode(String(key), record as NodeRecord | null);
-        else if (record !== null) this.#onApp(record as AppRecord);
+        else if (kind === "app" && record !== null) this.#onApp(record as AppRecord);
       }
+      for (const [kind, , record] of written) if (kind === "ask" && record !== null) this.#onAsk(record as AskRecord);
       for (const app of finishedApps) this.#onApp({ ...app, id: appSerial(app.id) });
       for (const { app, firstCursor, events } of runs.values())
         for (const [i, event] of events.entries()) this.#onEvent(app, firstCursor + i, event);
@@ -72,6 +80,10 @@ export class Books {
     if (this.apps.values().some((app) => app.name === name))
       run.violate(PROMISES.once, `the submission of ${name} made two applications`);
     this.apps.set(id, new Chronicle(id, name, tenant));
+  }
+
+  #onAsk({ app, name, terms }: AskRecord): void {
+    if (terms.gang) this.apps.get(app)?.gangs.add(name);
   }
 
   #onNode(id: string, record: NodeFacts | null): void {

@@ -1,4 +1,5 @@
 /** One application's committed events, each checked against those before it. */
+import { countsAsOpportunistic } from "../../../src/core/cluster/ledger/account.ts";
 import type { Container, EventRecord } from "../../../src/core/cluster/records.ts";
 import { MASTER_ASK } from "../../../src/protocol/ids.ts";
 import { isBlameless, succeeded } from "../../../src/protocol/outcomes.ts";
@@ -16,6 +17,8 @@ export class Chronicle {
   readonly events: EventRecord[] = [];
   /** Containers that were on a node when the application was told that it is lost. */
   readonly lost = new Set<number>();
+  /** The names of those asks. */
+  readonly gangs = new Set<string>();
   final: App | undefined;
   readonly #live = new Map<number, Container>();
   readonly #endedUpdates = new Set<string | number>();
@@ -65,14 +68,16 @@ export class Chronicle {
   }
 
   #onContainer({ what }: EventRecord, container: Container, before: Container | undefined): void {
-    const { id, outcome, execution, notice } = container;
+    const { id, ask, outcome, notice } = container;
     if ((what.type === "container.allocated") !== (before === undefined) || before?.state === "finished")
       run.violate(PROMISES.once, `c-${id} had ${what.type} when it was ${before?.state ?? "unknown"}`);
     if (what.type === "container.started" && before?.startedAt !== undefined)
       run.violate(PROMISES.once, `c-${id} started twice`);
     if (what.type === "container.preempting" && what.reason === "preempted" && notice?.ground === undefined) {
-      const isGuaranteed = execution === "guaranteed" && container.sent?.execution !== "opportunistic";
-      if (isGuaranteed) run.violate(PROMISES.guarantee, `c-${id} is being preempted, and no queue has a claim`);
+      // A gang falls as one, so it is guaranteed only if every member is.
+      const mates = this.gangs.has(ask) ? [...this.#live.values()].filter((other) => other.ask === ask) : [];
+      if (![container, ...mates].some(countsAsOpportunistic))
+        run.violate(PROMISES.guarantee, `c-${id} is being preempted, and no queue has a claim`);
     }
     for (const feature of featuresOf(what, container, before)) run.count(feature);
     if (outcome === undefined) {

@@ -89,8 +89,7 @@ export class Witness {
       return;
     }
     const dueAt = reason === "lease-expired" ? leaseAt : container?.stop === undefined ? evictionAt : 0;
-    if (run.time.now < dueAt - SLACK_MS && !(container?.stop && container.notice))
-      run.violate(PROMISES.survival, `${id} was stopped as ${reason}: ${message}`);
+    if (run.time.now < dueAt - SLACK_MS) run.violate(PROMISES.survival, `${id} was stopped as ${reason}: ${message}`);
   }
 
   onExit(process: Process): void {
