@@ -17,6 +17,7 @@
   <property name="yarn.nodemanager.opportunistic-containers-max-queue-length" value="10"/>
   <property name="yarn.node-labels.enabled" value="true"/>
   <property name="yarn.node-labels.fs-store.root-dir" value="file://${suite.directory}/labels"/>
+  <property name="yarn.node-attribute.fs-store.root-dir" value="file://${suite.directory}/attributes"/>
 
   <!-- The scheduler. A quarter of the two nodes without a label is 4 GB -->
   <property name="yarn.scheduler.minimum-allocation-mb" value="128"/>
@@ -39,6 +40,7 @@
   <property name="yarn.nodemanager.local-dirs" value="${suite.directory}/${suite.node}/local"/>
   <property name="yarn.nodemanager.log-dirs" value="${suite.directory}/${suite.node}/logs"/>
   <property name="yarn.nodemanager.remote-app-log-dir" value="${suite.directory}/aggregated"/>
+  <property name="yarn.nodemanager.log.retain-seconds" value="0"/>
   <property name="yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage" value="100"/>
   <property name="yarn.nodemanager.vmem-check-enabled" value="false"/>
   <property name="yarn.nodemanager.resource.memory.enforced" value="false"/>

@@ -14,6 +14,7 @@ import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Against a scheduler that grants whatever it may, at the worst moments. */
 class AsksTest {
@@ -33,7 +34,7 @@ class AsksTest {
     }
 
     @ParameterizedTest
-    @org.junit.jupiter.params.provider.MethodSource("seeds")
+    @MethodSource("seeds")
     void pinnedRequestsGetAllThatTheyAskForAndNoMoreOnAnyHost(int seed) {
         Random random = new Random(seed);
         for (int step = 0; step < 40; step++) {

@@ -13,6 +13,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.service.Service;
 import org.apache.hadoop.yarn.api.ApplicationMasterProtocol;
 import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
 import org.apache.hadoop.yarn.api.protocolrecords.RegisterApplicationMasterResponse;
@@ -110,7 +111,7 @@ final class App {
         }
     }
 
-    void start(org.apache.hadoop.service.Service client) {
+    void start(Service client) {
         user.doAs((PrivilegedAction<Void>) () -> {
             client.init(conf);
             client.start();

@@ -1,12 +1,11 @@
 package heddle.yarn.conformance;
 
-import java.io.Writer;
-
 import static heddle.yarn.conformance.Cluster.GB;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.File;
+import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.EnumSet;
@@ -102,14 +101,19 @@ class ClientsTest {
 
     /** With the jars and the class path that the manual gives, which are Hadoop's shaded ones and not the suite's. */
     @OnBoth
- void theExampleResizesOneProcessAndPromotesAnother(Cluster cluster, @TempDir Path directory)
-            throws Exception {
-        try (Writer site = Files.newBufferedWriter(directory.resolve("yarn-site.xml"))) { cluster.conf().writeXml(site); }
-String classPath = cluster.either(directory + ":example/conf", "example/conf:bridge/target/heddle-yarn.jar") + ":example/target/example.jar:example/target/lib/*";
+    void theExampleResizesOneProcessAndPromotesAnother(Cluster cluster, @TempDir Path directory) throws Exception {
+        try (Writer site = Files.newBufferedWriter(directory.resolve("yarn-site.xml"))) {
+            cluster.conf().writeXml(site);
+        }
+        String classPath = cluster.either(directory + ":example/conf", "example/conf:bridge/target/heddle-yarn.jar")
+                + ":example/target/example.jar:example/target/lib/*";
         String java = ProcessHandle.current().info().command().orElseThrow();
         ProcessBuilder builder = new ProcessBuilder(
                 java, "-Djdk.net.hosts.file=" + Loopback.HOSTS, "-cp", classPath, "example.GrowingMaster");
-        if (cluster instanceof HeddleCluster heddle) builder.environment().putAll(Map.of("HEDDLE_URL", heddle.url(), "HEDDLE_TOKEN", heddle.token(), "HEDDLE_CLUSTER", "default"));
+        if (cluster instanceof HeddleCluster heddle)
+            builder.environment()
+                    .putAll(Map.of(
+                            "HEDDLE_URL", heddle.url(), "HEDDLE_TOKEN", heddle.token(), "HEDDLE_CLUSTER", "default"));
         Path log = directory.resolve("output");
         Process example = builder.directory(new File(".."))
                 .redirectErrorStream(true)

@@ -7,7 +7,9 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Objects;
+import org.apache.hadoop.fs.FileUtil;
 
 /** Keeps the suite on this machine: its names, its ports and its files. */
 final class Loopback {
@@ -41,14 +43,12 @@ final class Loopback {
         // For a run that is interrupted. One that ends has closed its clusters by now.
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             ProcessHandle.current().descendants().toList().forEach(ProcessHandle::destroyForcibly);
-            org.apache.hadoop.fs.FileUtil.fullyDelete(directory.toFile(), true);
+            FileUtil.fullyDelete(directory.toFile(), true);
         }));
-        return Files.setPosixFilePermissions(
-                directory, java.nio.file.attribute.PosixFilePermissions.fromString("rwxr-xr-x"));
+        return Files.setPosixFilePermissions(directory, PosixFilePermissions.fromString("rwxr-xr-x"));
     }
 
     static void remove(Path directory) throws IOException {
-        if (!org.apache.hadoop.fs.FileUtil.fullyDelete(directory.toFile(), true))
-            throw new IOException("Cannot remove " + directory);
+        if (!FileUtil.fullyDelete(directory.toFile(), true)) throw new IOException("Cannot remove " + directory);
     }
 }

@@ -1,7 +1,5 @@
 package heddle.yarn.conformance;
 
-import org.apache.hadoop.yarn.exceptions.ApplicationAttemptNotFoundException;
-
 import static heddle.yarn.conformance.Cluster.GB;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -19,6 +17,7 @@ import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.exceptions.ApplicationAttemptNotFoundException;
 import org.junit.jupiter.api.AfterEach;
 
 /** What the bridge makes of lost, late and refused answers. */
@@ -151,15 +150,17 @@ class OutageTest {
     }
 
     @OnHeddle
-void anExpiredCursorDoesNotHideTheEndOfTheApplication(HeddleCluster cluster) throws Exception {
-App app = behindRelay(cluster, 60_000);
-app.register();
-cluster.admin().killApplication(app.id, "enough");
-relay.once("/allocate", heddle -> Answer.problem(410, "cursor-expired"));
-assertThatThrownBy(app::heartbeat).isInstanceOf(ApplicationAttemptNotFoundException.class).hasMessageContaining("enough");
-}
+    void anExpiredCursorDoesNotHideTheEndOfTheApplication(HeddleCluster cluster) throws Exception {
+        App app = behindRelay(cluster, 60_000);
+        app.register();
+        cluster.admin().killApplication(app.id, "enough");
+        relay.once("/allocate", heddle -> Answer.problem(410, "cursor-expired"));
+        assertThatThrownBy(app::heartbeat)
+                .isInstanceOf(ApplicationAttemptNotFoundException.class)
+                .hasMessageContaining("enough");
+    }
 
-private App behindRelay(HeddleCluster cluster, long patienceMs) throws Exception {
+    private App behindRelay(HeddleCluster cluster, long patienceMs) throws Exception {
         relay = new Relay(cluster);
         Configuration conf = relay.conf();
         conf.setLong(YarnConfiguration.RESOURCEMANAGER_CONNECT_MAX_WAIT_MS, patienceMs);

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Set;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
+import org.apache.hadoop.util.ExitUtil;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.ResourceOption;
@@ -23,10 +24,12 @@ import org.apache.hadoop.yarn.server.nodemanager.NodeManager;
 import org.apache.hadoop.yarn.server.nodemanager.NodeStatusUpdater;
 import org.apache.hadoop.yarn.server.nodemanager.ResourceView;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.ContainerManagerImpl;
+import org.apache.hadoop.yarn.server.nodemanager.webapp.WebServer;
 import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeDecommissioningEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEventType;
+import org.apache.hadoop.yarn.server.security.ApplicationACLsManager;
 import org.apache.hadoop.yarn.util.AbstractLivelinessMonitor;
 import org.apache.hadoop.yarn.util.resource.ResourceUtils;
 
@@ -42,7 +45,7 @@ final class YarnCluster implements Cluster {
 
     YarnCluster() throws Exception {
         DefaultMetricsSystem.setMiniClusterMode(true);
-        org.apache.hadoop.util.ExitUtil.disableSystemExit();
+        ExitUtil.disableSystemExit();
         conf.addResource("yarn-cluster.xml");
         conf.set("suite.directory", directory.toString());
         for (String key : List.of(
@@ -200,7 +203,7 @@ final class YarnCluster implements Cluster {
                 ContainerExecutor executor,
                 DeletionService deletions,
                 NodeStatusUpdater updater,
-                org.apache.hadoop.yarn.server.security.ApplicationACLsManager acls,
+                ApplicationACLsManager acls,
                 LocalDirsHandlerService directories) {
             return new ContainerManagerImpl(context, executor, deletions, updater, metrics, directories) {
                 @Override
@@ -215,12 +218,9 @@ final class YarnCluster implements Cluster {
         }
 
         @Override
-        protected org.apache.hadoop.yarn.server.nodemanager.webapp.WebServer createWebServer(
-                Context context,
-                ResourceView view,
-                org.apache.hadoop.yarn.server.security.ApplicationACLsManager acls,
-                LocalDirsHandlerService directories) {
-            return new org.apache.hadoop.yarn.server.nodemanager.webapp.WebServer(context, view, acls, directories) {
+        protected WebServer createWebServer(
+                Context context, ResourceView view, ApplicationACLsManager acls, LocalDirsHandlerService directories) {
+            return new WebServer(context, view, acls, directories) {
                 @Override
                 protected void serviceStart() {}
             };
