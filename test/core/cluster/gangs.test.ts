@@ -115,3 +115,15 @@ test("a gang that is past its own queue's min reclaims on its tenant's", () => {
   cluster.agents();
   expect([cluster.live("mpi").length, cluster.live("borrower").length]).toEqual([7, 4]);
 });
+
+test("what is left of a borrowing gang is promoted once the member that had no room has ended", () => {
+  const cluster = given({ nodes: { a: "2cpu", b: "2cpu" } });
+  cluster.run("idle", 3, "1cpu");
+  cluster.measure("a", 0);
+  const members = cluster.run("mpi", 2, "1cpu", gang({ execution: "any" }));
+  const [crowded, roomy] = ["a", "b"].map((node) => members.find((id) => cluster.container(id).node === node));
+  expect(cluster.container(roomy).execution).toBe("opportunistic");
+  cluster.exit(crowded);
+  cluster.agents();
+  expect(cluster.container(roomy).execution).toBe("guaranteed");
+});

@@ -2,7 +2,7 @@
 import { MASTER_ASK } from "../../../protocol/ids.ts";
 import { add, isNothing, NOTHING, type Resources } from "../../../protocol/resources.ts";
 import type { Container } from "../records.ts";
-import { markOpened } from "../scheduling/pools.ts";
+import { markOpened, unblock } from "../scheduling/pools.ts";
 import type { App, Ask, Cluster, Hold, Node, Queue } from "../state.ts";
 import { listForPromotion } from "../updates/promotable.ts";
 import { type Account, COLUMNS, countsAsOpportunistic, entriesOf } from "./account.ts";
@@ -82,6 +82,9 @@ function postContainer(cluster: Cluster, ask: Ask, node: Node, container: Contai
     node.foreverCount += sign;
   if (node.forecast !== undefined) node.idle = withIdle(node, container, sign);
   if (container.promote !== undefined) listForPromotion(cluster, ask, node, container, sign);
+  // A gang is promoted together, so a change to any member may be what the rest were waiting for.
+  if (ask.promotions !== undefined && ask.record.terms.gang)
+    for (const bid of ask.promotions.values()) unblock(cluster, bid);
   if (container.notice !== undefined) cluster.noticed[sign > 0 ? "add" : "delete"](container.id);
 }
 
