@@ -29,11 +29,13 @@ if (values.plot?.endsWith(".svg") === false) throw new Error("--plot takes a fil
 buildIfStale();
 const fleets: FleetComparison[] = [];
 for (const nodes of fleetSizes) {
-  fleets.push(
-    await compareOn(nodes, effort, (step, reading) => note(`${nodes} nodes, ${step}: ${describeReading(reading)}`)),
+  const fleet = await compareOn(nodes, effort, (step, reading) =>
+    note(`${nodes} nodes, ${step}: ${describeReading(reading)}`),
   );
+  note(...describeFleet(fleet), "");
+  fleets.push(fleet);
 }
-note(...fleets.flatMap(describeFleet), ...describeRatios(fleets));
+note(...describeRatios(fleets));
 if (values.json) {
   const withRatios = fleets.map((fleet) => ({ ...ratiosOver([fleet]), ...fleet }));
   console.log(JSON.stringify({ ...ratiosOver(fleets), fleets: withRatios }));

@@ -14,7 +14,7 @@ export interface Effort {
   readonly scale: number;
 }
 
-export interface Result {
+interface Result {
   /** The medians of `runs`. */
   reading: Reading;
   runs: Reading[];
@@ -71,7 +71,10 @@ async function measureYarn(nodes: number, effort: Effort, progress: Progress): P
       await yarn.use(settings, pollMs);
       const result = await repeat(yarn, workload, size);
       const polling = pollMs === 0 ? "no pause" : `${pollMs} ms polls`;
-      report?.(`${workload.name}: YARN, ${settings.name}, ${polling}, ${size.runs} × ${size.scale}`, result.reading);
+      report?.(
+        `${workload.name}: YARN, ${settings.name}, ${polling}, ${size.scale < effort.scale ? "screening" : "for the record"}`,
+        result.reading,
+      );
       return { ...result, settings };
     };
   try {

@@ -19,7 +19,8 @@ export function advantage(comparison: Comparison, rival: Rival): number {
 export function ratiosOver(fleets: FleetComparison[]): Ratios {
   const least = (kind: Workload["kind"], rival: Rival): number => {
     const ofKind = fleets.flatMap(({ workloads }) => workloads).filter(({ name }) => workloadNamed(name).kind === kind);
-    return Math.min(...ofKind.map((comparison) => advantage(comparison, rival)));
+    // Should tuning ever lose to the defaults, they are YARN's best.
+    return Math.min(...ofKind.flatMap((each) => [advantage(each, rival), advantage(each, "yarnDefaults")]));
   };
   return {
     throughputRatio: least("throughput", "yarnBest"),

@@ -71,12 +71,12 @@ export function candidatesFor(workload: WorkloadName, nodes: number): [Settings,
   const everyMs = (perSecond: number): number => Math.ceil((1000 * Math.max(nodes, SMALLEST_FLEET)) / perSecond);
   switch (workload) {
     case "instant":
-      return [onHeartbeats(everyMs(2000), 1), onHeartbeats(everyMs(2000), 4), onHeartbeats(everyMs(1000), 1)];
+      return [onHeartbeats(everyMs(2000), 1), onHeartbeats(everyMs(1000), 4), onHeartbeats(everyMs(500), 1)];
     case "short":
       return [
         onHeartbeats(everyMs(2000), 1),
         onHeartbeats(everyMs(2000), 4),
-        withoutExitHeartbeats(onHeartbeats(everyMs(8000), 1)),
+        withoutExitHeartbeats(onHeartbeats(everyMs(6000), 1)),
       ];
     case "askToGrant":
       return [sweeping(0, everyMs(200)), sweeping(1, everyMs(200)), onHeartbeats(everyMs(8000), 1)];

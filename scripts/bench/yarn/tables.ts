@@ -36,7 +36,6 @@ export function describeFleet({ nodes, workloads }: FleetComparison): string[] {
 export function describeRatios(fleets: FleetComparison[]): string[] {
   const ratios = ratiosOver(fleets);
   return [
-    "",
     "Heddle's advantage over tuned YARN, in the least favourable workload and fleet",
     ...fields({
       [`Throughput, masters polling every ${POLL_MS} ms`]: times(ratios.throughputRatio),

@@ -2,7 +2,7 @@
 import type { Contender, Throughput } from "../contender.ts";
 import { percentile } from "../figures.ts";
 
-export interface Latency {
+interface Latency {
   medianMs: number;
   p99Ms: number;
 }
