@@ -36,6 +36,8 @@ const LOW_THRESHOLDS: [file: string, name: string, value: number][] = [
   ["src/worker/storage/rows.ts", "ROW_CHARS", 1000],
   ["src/worker/coordinator/courier.ts", "MAX_IN_FLIGHT", 2],
   ["src/worker/coordinator/courier.ts", "CALLS_PER_INVOCATION", 2],
+  ["src/worker/coordinator/patrol.ts", "NODES_PER_LEG", 1],
+  ["src/core/cluster/scheduling/pass.ts", "STEPS_PER_PASS", 3],
   ["src/core/cluster/nodes/wanted.ts", "LAUNCH_CHARS_PER_SET", 1],
 ];
 

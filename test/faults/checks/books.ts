@@ -9,6 +9,7 @@ import type {
   NodeRecord,
   Snapshot,
 } from "../../../src/core/cluster/records.ts";
+import { allWrites } from "../../../src/core/cluster/snapshot.ts";
 import type { Cluster } from "../../../src/core/cluster/state.ts";
 import { eventView } from "../../../src/core/cluster/views.ts";
 import { appSerial } from "../../../src/protocol/ids.ts";
@@ -29,18 +30,26 @@ export class Books {
   readonly nodes = new Map<string, NodeFacts>();
   lastEventAt = 0;
 
+  #cluster: Cluster | undefined;
+  /** Its latest changes, until they are committed. */
+  #awaited: Changes | undefined;
+
   onSettled(cluster: Cluster): void {
+    this.#cluster = cluster;
     if (!cluster.changes.needsCommit) return;
     const [violation] = checkInvariants(cluster);
     if (violation !== undefined) run.violate(PROMISES.books, violation);
   }
 
-  onChanges({ writes, runs, containers, finishedApps }: Changes): void {
+  onChanges(changes: Changes): void {
+    const { writes, runs, containers, finishedApps } = changes;
     // Records other than containers are changed in place, so they are copied now.
     const written = [...writes.values()].flatMap(([kind, key, record]) =>
       kind === "app" || kind === "ask" || kind === "node" ? [[kind, key, record && { ...record }] as const] : [],
     );
+    this.#awaited = changes;
     world.deployment.coordinator.storage.afterCommit(() => {
+      if (this.#awaited === changes) this.#awaited = undefined;
       for (const [kind, key, record] of written) {
         if (kind === "node") this.#onNode(String(key), record as NodeRecord | null);
         else if (kind === "app" && record !== null) this.#onApp(record as AppRecord);
@@ -62,7 +71,10 @@ export class Books {
   /** What is read back must be what was committed. */
   onLoaded({ containers, records }: Snapshot): void {
     run.count("cluster loaded");
+    const intact = this.#awaited === undefined && !this.#cluster?.changes.needsCommit ? this.#cluster : undefined;
+    this.#cluster = undefined;
     if (world.deployment.coordinator.storage.isAwaited) return;
+    if (intact !== undefined) compareRecords(intact, records);
     const live = [...this.containers.values()].filter(({ state }) => state !== "finished");
     const differs = live.find((container) => !isSame(container, containers.get(container.id)));
     if (differs !== undefined)
@@ -112,4 +124,19 @@ export class Books {
   #onFinished(app: App): void {
     this.apps.get(appSerial(app.id))?.close(app);
   }
+}
+
+/** A record that was changed in memory and never saved would go back in time with an eviction. */
+function compareRecords(cluster: Cluster, stored: Snapshot["records"]): void {
+  let count = 0;
+  for (const [kind, key, record] of allWrites(cluster)) {
+    const loaded = stored[kind].get(key);
+    if (loaded !== undefined) count += 1;
+    // Some changes announce nothing, and are left for the next commit.
+    const isUnsaved = cluster.changes.writes.has(`${kind}/${key}`) || (kind === "settings" && loaded === undefined);
+    if (!isUnsaved && !isSame(record, loaded))
+      run.violate(PROMISES.durable, `the ${kind} ${brief(record)} was loaded as ${brief(loaded)}`);
+  }
+  if (count !== Object.values(stored).reduce((sum, { size }) => sum + size, 0))
+    run.violate(PROMISES.durable, "a record that had been dropped was loaded");
 }

@@ -49,7 +49,8 @@ export class Network {
         if ("value" in result) resolve(result.value);
         else reject(result.error);
       });
-    const fail = (): void => answer(chance.span(1, 20_000), { error: lostConnection() });
+    const fail = (): void =>
+      answer(chance.span(1, chance.taste("longest hang", [1000, 20_000, 120_000])), { error: lostConnection() });
     const reply = (result: Result<T>): void => {
       if (this.areParted(server.site, caller.site) || run.strikes("reply lost", what)) fail();
       else answer(this.transitMs(`the reply to ${what}`), result);

@@ -1,4 +1,4 @@
-/** Under the default policy, the control plane is away for ten minutes. No running container may suffer for it. */
+/** Under the default policy, the control plane is away for ten minutes, or sometimes twenty. No running container may suffer for it. */
 import { appId, MASTER_ASK } from "../../../src/protocol/ids.ts";
 import { PROMISES } from "../checks/promises.ts";
 import { OUTAGES } from "../disasters.ts";
@@ -27,10 +27,11 @@ export async function outage(): Promise<void> {
   if (before.length !== 4 * NODES) run.violate(PROMISES.progress, `only ${before.length} containers run`);
 
   const [kind, begin] = chance.pick(Object.entries(OUTAGES));
-  run.fault(kind, "for ten minutes");
+  const minutes = chance.pick([10, 10, 20]);
+  run.fault(kind, `for ${minutes} minutes`);
   const end = begin();
   // Whether it ends just before a deadline is looked at, or just after, must not matter.
-  await run.sleep(10 * MINUTE_MS + chance.between(0, MINUTE_MS));
+  await run.sleep(minutes * MINUTE_MS + chance.between(0, MINUTE_MS));
   run.note(() => "THE OUTAGE IS OVER");
   end();
   await run.sleep(11 * MINUTE_MS);
