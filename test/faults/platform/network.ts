@@ -3,7 +3,7 @@ import { run } from "../run.ts";
 import type { Party } from "./timeline.ts";
 
 /** The longest that a message is held up. It is more than any timeout of an agent or a client. */
-export const LONGEST_DELAY_MS = 45_000;
+const LONGEST_DELAY_MS = 45_000;
 
 export type Result<T> = { value: T } | { error: unknown };
 
@@ -13,13 +13,12 @@ export interface Server {
   admit(serve: (done: () => void) => void, onLost: () => void): void;
 }
 
-export function lostConnection(): Error {
+function lostConnection(): Error {
   return Object.assign(new Error("Network connection lost."), { retryable: true });
 }
 
 export class Network {
-  /** By then, every request that was sent so far has arrived. */
-  quietAt = 0;
+  #lastArrivalAt = 0;
   readonly #partitions = new Set<(site: string) => boolean>();
 
   /** Parts the sites for which `isInside` holds from all others. Gives the way to heal that. */
@@ -33,6 +32,12 @@ export class Network {
     return false;
   }
 
+  /** Until whatever was held up has arrived, and so has any retry that it led to. */
+  async drain(): Promise<void> {
+    do await run.sleep(Math.max(this.#lastArrivalAt - run.time.now, 0) + 1000);
+    while (this.#lastArrivalAt > run.time.now + 100);
+  }
+
   /** No two messages take the same time, so they overtake each other. */
   transitMs(what: string): number {
     return run.strikes("message delayed", what) ? run.chance.span(20, LONGEST_DELAY_MS) : run.chance.between(1, 12);
@@ -44,7 +49,7 @@ export class Network {
     const caller = time.party;
     const { promise, resolve, reject } = Promise.withResolvers<T>();
     const answer = (delayMs: number, result: Result<T>): void =>
-      void time.after(delayMs, caller, () => {
+      this.#arrive(delayMs, caller, () => {
         caller.engagements -= 1;
         if ("value" in result) resolve(result.value);
         else reject(result.error);
@@ -88,8 +93,11 @@ export class Network {
         reply(result);
       });
     };
-    const { at } = run.time.after(delayMs, run.time.nature, () => server.admit(handle, onLost));
-    this.quietAt = Math.max(this.quietAt, at);
+    this.#arrive(delayMs, run.time.nature, () => server.admit(handle, onLost));
+  }
+
+  #arrive(delayMs: number, party: Party, happen: () => void): void {
+    this.#lastArrivalAt = Math.max(this.#lastArrivalAt, run.time.after(delayMs, party, happen).at);
   }
 }
 

@@ -20,7 +20,7 @@ export async function comeToRest(users: Users): Promise<void> {
   const { books, machines, deployment } = world;
   const working = machines.filter(({ isOn }) => isOn);
   await until(users, "every call is answered", () => users.openOrders === 0);
-  await run.sleep(deployment.network.quietAt - run.time.now);
+  await deployment.network.drain();
   // Before any new order, since that would bring a node whatever it had missed.
   await Promise.all(working.map((machine) => until(users, `${machine.name} catches up`, () => isUpToDate(machine))));
   await makeRoom(users);
@@ -108,7 +108,7 @@ async function dismantle({ admin }: Users): Promise<void> {
   const { machines, deployment, witness } = world;
   for (const { id } of witness.live) run.violate(PROMISES.tidiness, `${id} still runs`);
   for (const machine of machines) machine.powerOff();
-  await run.sleep(Math.max(deployment.network.quietAt - run.time.now, 0) + 1000);
+  await deployment.network.drain();
   for (const { name } of (await admin.listNodes()).items) await admin.removeNode(name).catch(putUpWith);
   await run.sleep(1.5 * RETENTION_MS);
   await admin.getCluster();
