@@ -48,7 +48,10 @@ class ClientsTest {
         YarnClient client = cluster.admin();
         assertThat(client.getApplications(EnumSet.of(YarnApplicationState.RUNNING)))
                 .extracting(ApplicationReport::getApplicationId)
-                .containsExactly(app.id);
+                .contains(app.id);
+        assertThat(client.getApplications(EnumSet.of(YarnApplicationState.ACCEPTED)))
+                .extracting(ApplicationReport::getApplicationId)
+                .doesNotContain(app.id);
         assertThat(client.getApplications())
                 .extracting(ApplicationReport::getApplicationId)
                 .contains(app.id);
@@ -114,6 +117,8 @@ class ClientsTest {
             builder.environment()
                     .putAll(Map.of(
                             "HEDDLE_URL", heddle.url(), "HEDDLE_TOKEN", heddle.token(), "HEDDLE_CLUSTER", "default"));
+        // YARN may put the opportunistic container on the labelled node, and would never promote it there.
+        if (cluster instanceof YarnCluster yarn) yarn.label("c");
         Path log = directory.resolve("output");
         Process example = builder.directory(new File(".."))
                 .redirectErrorStream(true)
@@ -134,6 +139,7 @@ class ClientsTest {
                             "finished ID");
         } finally {
             example.destroyForcibly();
+            if (cluster instanceof YarnCluster yarn) yarn.label("c", "fast");
         }
     }
 

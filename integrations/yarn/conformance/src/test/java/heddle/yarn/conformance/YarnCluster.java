@@ -60,9 +60,8 @@ final class YarnCluster implements Cluster {
             startManager();
             admin.init(conf);
             admin.start();
-            var labels = manager.getRMContext().getNodeLabelManager();
-            labels.addToCluserNodeLabelsWithDefaultExclusivity(Set.of("fast"));
-            labels.replaceLabelsOnNode(Map.of(NodeId.newInstance(host("c"), 0), Set.of("fast")));
+            manager.getRMContext().getNodeLabelManager().addToCluserNodeLabelsWithDefaultExclusivity(Set.of("fast"));
+            label("c", "fast");
             addNode("a", 8 * GB);
             addNode("b", 8 * GB);
             addNode("c", 2 * GB);
@@ -70,6 +69,12 @@ final class YarnCluster implements Cluster {
             close();
             throw failure;
         }
+    }
+
+    void label(String node, String... labels) throws IOException {
+        manager.getRMContext()
+                .getNodeLabelManager()
+                .replaceLabelsOnNode(Map.of(NodeId.newInstance(host(node), 0), Set.of(labels)));
     }
 
     private void startManager() throws Exception {
