@@ -220,6 +220,15 @@ test("a report that fails is not acknowledged, and word of silence is sent again
   await expect.poll(() => api.stateOf("a")).toBe("unreachable");
 });
 
+test("the object of a removed node that hears a last heartbeat, and cannot report it, has an alarm to forget it by", async () => {
+  const api = await newCluster();
+  const node = await api.httpNode("a");
+  await api.ok("DELETE /nodes/a");
+  failOnce("report");
+  expect(await node.api.refusal("POST /nodes/a/heartbeat")).toBe("503 unavailable");
+  expect(await runInDurableObject(node.object, (_object, { storage }) => storage.getAlarm())).not.toBeNull();
+});
+
 test("a malformed message gets a problem, and the socket goes on", async () => {
   const api = await newCluster();
   const node = await api.socketNode("a");

@@ -49,6 +49,7 @@ const COMPILED_HEARTBEAT = z.compile(Heartbeat);
 
 const FORMAT = 1;
 const KEY = "node";
+const FIRST_EPOCH = UNHEARD.epoch + 1;
 const REPORT_RETRY_MS = 5000;
 const READ_TIMEOUT_MS = 5000;
 /** Closes the socket of an agent that fell silent, so that it gives a full account of itself when it comes back. */
@@ -152,10 +153,10 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     return answer;
   }
 
-  /** Heartbeats move a timestamp and never the alarm, which is set only while one is overdue or silence is untold. */
+  /** Heartbeats move a timestamp and never the alarm, which is set only while one is overdue or the coordinator is owed word. */
   lookIn(): void {
     const { alive, told } = this.#presence;
-    if (alive ? isOverdue(this.#presence, this.#contact?.heardAt, Date.now()) : !told) this.#watch();
+    if (!told || (alive && isOverdue(this.#presence, this.#contact?.heardAt, Date.now()))) this.#watch();
   }
 
   override async alarm(): Promise<void> {
@@ -207,6 +208,8 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     const http = socket === undefined ? { ...this.#stored?.http, contact } : undefined;
     if (socket !== undefined) attach(socket, { speaker, contact });
     if (!wasAlive || http !== this.#stored?.http) this.#save({ format: FORMAT, cluster, node, presence, http });
+    // If its node was removed, no patrol will come. Should this report fail, only an alarm would find that out.
+    if (presence.epoch === FIRST_EPOCH && !wasAlive) this.#watch();
     this.#reads.answer(heartbeat.chunks);
     const waiting = uncollected(http?.mailbox, heartbeat);
     if (report === undefined && !needsCoordinator(presence, heartbeat, waiting)) return waiting;
@@ -232,7 +235,10 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
       await this.dismiss();
       return reply;
     }
-    if (this.#presence.epoch === epoch && !this.#presence.told) this.#setPresence({ ...this.#presence, told: true });
+    if (this.#presence.epoch === epoch && !this.#presence.told) {
+      this.#setPresence({ ...this.#presence, told: true });
+      if (epoch === FIRST_EPOCH) void this.ctx.storage.deleteAlarm();
+    }
     if (reply !== undefined) this.#adoptPolicy(reply);
     return reply?.wanted;
   }
