@@ -71,7 +71,7 @@ test("reloading neither shortens a master's time nor starts it afresh", () => {
 test("a master gets time to reconnect after an outage of the control plane", () => {
   const cluster = outside();
   cluster.restart("3h");
-  cluster.wait("29s");
+  cluster.wait("59s");
   expect(isCurrent(cluster, 1)).toBe(true);
   cluster.wait("1s");
   expect(isCurrent(cluster, 1)).toBe(false);

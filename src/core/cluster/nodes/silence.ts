@@ -9,9 +9,9 @@ const LATE_MS = 2000;
  * The grace is not given twice in a row: alarms that are always late would put off every deadline for ever.
  */
 export function noticeAbsence(cluster: Cluster): void {
-  const { settings, timers, now, config } = cluster;
+  const { settings, timers, now } = cluster;
   if (Math.max(timers.nextAt, cluster.steppedAt) >= now - LATE_MS || timers.nextAt <= settings.graceUntil) return;
-  settings.graceUntil = now + config.policy.unreachableAfter;
+  settings.graceUntil = now + reconnectionMs(cluster);
   cluster.changes.put("settings", "", settings);
 }
 
@@ -20,10 +20,15 @@ export function areMostSilent({ nodeCounts: { ready, unreachable } }: Cluster): 
   return unreachable > ready;
 }
 
-/** An outage has just ended. Not everyone is back at once: each has a timeout to run out and a pause to sit through. */
-export function noticeRecovery({ settings, changes, now, config }: Cluster): void {
-  settings.recoveringUntil = now + 2 * config.policy.unreachableAfter;
+export function noticeRecovery(cluster: Cluster): void {
+  const { settings, changes, now } = cluster;
+  settings.recoveringUntil = now + reconnectionMs(cluster);
   changes.put("settings", "", settings);
+}
+
+/** Not everyone is back at once. A poll that was sent just before an outage ended can take 55 s to time out. */
+function reconnectionMs({ config }: Cluster): number {
+  return 2 * config.policy.unreachableAfter;
 }
 
 /** When to look again at something that has been silent since `since`. If that is not in the future, give it up. */
