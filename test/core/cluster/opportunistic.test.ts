@@ -126,3 +126,12 @@ test("opportunistic containers are counted after a restart, and a repeated relea
   }
   expect([cluster.state.opportunisticCount, cluster.node("a").opportunistic]).toEqual([0, size("0cpu")]);
 });
+
+test("a starved container is not moved while its queue has borrowed more than it now may", () => {
+  const cluster = given({ nodes: { a: "2cpu" } });
+  borrow(cluster, "spare", 2, "1cpu");
+  cluster.addNode("b", "2cpu");
+  cluster.configure({ tenants: { default: { opportunisticMax: { cpu: 1 } } } });
+  cluster.report("a", { starved: ["c-1"] });
+  expect(cluster.live("spare")).toEqual(["c-1", "c-2"]);
+});

@@ -37,6 +37,11 @@ export function rescue(cluster: Cluster, container: Container | undefined): void
   if (container?.execution !== "opportunistic" || !isAtRest(container)) return;
   const ask = askOf(cluster, container);
   if (ask.record.launch === undefined || ask.record.terms.gang || !requeues(ask)) return;
+  // A queue whose limit was lowered is granted nothing until it is back under that, not even in exchange.
+  const isOverLimit = ask.app.queue.lineage.some(({ max, opportunistic, converting }) =>
+    max.opportunistic.some(({ of, amount }) => of(opportunistic) + of(converting) > amount),
+  );
+  if (isOverLimit) return;
   const bid = newBid(ask, "opportunistic", container.resources);
   refreshPools(cluster);
   const node = bestNode(cluster, bid, undefined, nodeOf(cluster, container));
