@@ -8,8 +8,6 @@ export interface Settings {
   readonly heartbeatMs: number;
   /** A real NodeManager always sends a heartbeat when a container ends. Without that, more exits share one. */
   readonly reportsExitsAtOnce: boolean;
-  /** The master takes a grown container's token to its node. Otherwise the reply to the next heartbeat does. */
-  readonly carriesUpdates: boolean;
   /** Masters hand containers to nodes with no RPC, which no cluster can do. */
   readonly handsOverInMemory: boolean;
   readonly keys: HadoopKeys;
@@ -25,7 +23,6 @@ export const DEFAULTS: Settings = {
   name: "defaults",
   heartbeatMs: 1000,
   reportsExitsAtOnce: true,
-  carriesUpdates: true,
   handsOverInMemory: false,
   keys: {},
 };
@@ -65,7 +62,7 @@ function withoutExitHeartbeats(settings: Settings): Settings {
   return { ...settings, name: `${settings.name}, no heartbeat at an exit`, reportsExitsAtOnce: false };
 }
 
-/** Those that a wider search could not tell apart. The first also warms the JVM up. */
+/** The best of a wider search, which could not tell these apart. The first also warms the JVM up. */
 export function candidatesFor(workload: WorkloadName, nodes: number): [Settings, ...Settings[]] {
   // Heartbeats cost the ResourceManager the same on any fleet, so what is tuned is their rate over all nodes.
   const everyMs = (perSecond: number): number => Math.ceil((1000 * Math.max(nodes, SMALLEST_FLEET)) / perSecond);
@@ -74,9 +71,9 @@ export function candidatesFor(workload: WorkloadName, nodes: number): [Settings,
       return [onHeartbeats(everyMs(2000), 1), onHeartbeats(everyMs(1000), 4), onHeartbeats(everyMs(500), 1)];
     case "short":
       return [
-        onHeartbeats(everyMs(2000), 1),
-        onHeartbeats(everyMs(2000), 4),
-        withoutExitHeartbeats(onHeartbeats(everyMs(6000), 1)),
+        onHeartbeats(everyMs(1500), 2),
+        withoutExitHeartbeats(onHeartbeats(everyMs(4000), 1)),
+        withoutExitHeartbeats(onHeartbeats(everyMs(8000), 1)),
       ];
     case "askToGrant":
       return [sweeping(0, everyMs(200)), sweeping(1, everyMs(200)), onHeartbeats(everyMs(8000), 1)];
@@ -85,10 +82,6 @@ export function candidatesFor(workload: WorkloadName, nodes: number): [Settings,
   }
 }
 
-export function hadoopKeysOf({ heartbeatMs, carriesUpdates, keys }: Settings): HadoopKeys {
-  return {
-    "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": heartbeatMs,
-    "yarn.resourcemanager.auto-update.containers": !carriesUpdates,
-    ...keys,
-  };
+export function hadoopKeysOf({ heartbeatMs, keys }: Settings): HadoopKeys {
+  return { "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": heartbeatMs, ...keys };
 }

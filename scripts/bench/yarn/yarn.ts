@@ -34,9 +34,9 @@ export class Yarn implements Contender {
     if (this.#settings !== undefined) await this.#load.command({ step: "LEAVE" });
     this.#settings = settings;
     const ports = await this.#manager.command({ settings: hadoopKeysOf(settings) });
-    const { heartbeatMs, reportsExitsAtOnce, handsOverInMemory, carriesUpdates } = settings;
+    const { heartbeatMs, reportsExitsAtOnce, handsOverInMemory } = settings;
     const fleet = { nodes: this.#nodes, slotsPerNode: SLOTS_PER_NODE, heartbeatMs, reportsExitsAtOnce };
-    await this.#load.command({ step: "JOIN", cluster: { ports, fleet, handsOverInMemory, carriesUpdates } });
+    await this.#load.command({ step: "JOIN", cluster: { ports, fleet, handsOverInMemory } });
   }
 
   async throughput(work: Work): Promise<Throughput> {

@@ -19,6 +19,7 @@ final class Batch {
     Batch(Cluster cluster, int masterCount) throws IOException {
         loop = cluster.loop;
         for (int i = 0; i < masterCount; i++) masters.add(cluster.newMaster());
+        cluster.fleet.spreadHeartbeats();
     }
 
     /** Returns when the last exit has been read, or at the deadline. */

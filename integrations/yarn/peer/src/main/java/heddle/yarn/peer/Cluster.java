@@ -18,7 +18,7 @@ import org.apache.hadoop.yarn.proto.YarnServiceProtos.SubmitApplicationResponseP
 
 /** The load's side of one ResourceManager: its simulated fleet, and a client that submits applications. */
 final class Cluster {
-    record Options(Ports ports, Fleet.Options fleet, boolean handsOverInMemory, boolean carriesUpdates) {}
+    record Options(Ports ports, Fleet.Options fleet, boolean handsOverInMemory) {}
 
     final EventLoop loop = new EventLoop();
     final Fleet fleet;
@@ -40,7 +40,7 @@ final class Cluster {
         NodeClient nodes = options.handsOverInMemory()
                 ? NodeClient.inMemory(fleet)
                 : NodeClient.over(RpcConnection.open(loop, nodeServer.port(), ContainerManagementProtocolPB.class));
-        return new Master(loop, scheduler, options.carriesUpdates() ? nodes : nodes.withoutUpdates());
+        return new Master(loop, scheduler, nodes);
     }
 
     private ApplicationIdProto submitUnmanaged() {

@@ -21,8 +21,10 @@ final class Fleet {
     private static final int NODE_PORT = 8041;
 
     private final Map<String, SimulatedNode> byAddress = new HashMap<>();
+    private final double heartbeatMs;
 
     Fleet(EventLoop loop, int trackerPort, Options options) throws IOException {
+        heartbeatMs = options.heartbeatMs();
         for (int i = 0; i < options.nodes(); i++) {
             // Nothing connects to this address, but a container's token needs a name that resolves.
             var id = NodeIdProto.newBuilder()
@@ -31,7 +33,12 @@ final class Fleet {
                     .build();
             byAddress.put(addressOf(id), new SimulatedNode(loop, trackerPort, id, options));
         }
-        for (SimulatedNode node : byAddress.values()) node.beatIn(Math.random() * options.heartbeatMs());
+        spreadHeartbeats();
+    }
+
+    /** Nodes that last reported exits together would otherwise all be silent for an interval, with nothing scheduled. */
+    void spreadHeartbeats() {
+        for (SimulatedNode node : byAddress.values()) node.beatIn(Math.random() * heartbeatMs);
     }
 
     SimulatedNode nodeOf(ContainerProto container) {

@@ -163,6 +163,7 @@ final class Master {
         for (var request : byHost.values()) nodes.start().accept(request.build());
     }
 
+    /** Hadoop's auto-update is always later: it starts only now, and then waits for the node's next heartbeat. */
     private void carry(UpdatedContainerProto update) {
         TokenProto token = update.getContainer().getContainerToken();
         nodes.update()

@@ -18,9 +18,4 @@ record NodeClient(Consumer<StartContainersRequestProto> start, Consumer<Containe
     static NodeClient inMemory(Fleet fleet) {
         return new NodeClient(fleet::startContainers, fleet::updateContainer);
     }
-
-    /** For a ResourceManager that sends growth to the node in the reply to a heartbeat. */
-    NodeClient withoutUpdates() {
-        return new NodeClient(start, request -> {});
-    }
 }

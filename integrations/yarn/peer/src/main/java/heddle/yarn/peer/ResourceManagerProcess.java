@@ -82,6 +82,9 @@ public final class ResourceManagerProcess {
         configuration.setClass("fs.file.impl", UnforkedFileSystem.class, FileSystem.class);
         Path store = Files.createTempDirectory(directory, "store");
         configuration.set(YarnConfiguration.FS_RM_STATE_STORE_URI, store.toUri().toString());
+        configuration.set(
+                YarnConfiguration.FS_NODE_ATTRIBUTE_STORE_ROOT_DIR,
+                Files.createTempDirectory(directory, "attributes").toUri().toString());
         // The store is empty, so there is no container to wait for.
         configuration.setLong(YarnConfiguration.RM_WORK_PRESERVING_RECOVERY_SCHEDULING_WAIT_MS, 0);
         // Thousands of grants can come in one reply, and one past this size is logged.

@@ -122,7 +122,6 @@ final class SimulatedNode {
         requireNormal(reply.getNodeAction(), reply.getDiagnosticsMessage());
         responseId = reply.getResponseId();
         isBeating = false;
-        reply.getContainersToUpdateList().forEach(onUpdate);
         if (options.reportsExitsAtOnce() && !exited.isEmpty()) beatSoon();
         else beatIn(reply.getNextHeartBeatInterval());
     }
