@@ -1,5 +1,6 @@
 import { runInDurableObject } from "cloudflare:test";
 import { expect, test } from "vitest";
+import { Journal } from "../../src/worker/storage/journal.ts";
 import { splitText } from "../../src/worker/storage/rows.ts";
 import { exited, LAUNCH, newCluster } from "./api.ts";
 
@@ -69,6 +70,12 @@ test("a snapshot overwrites the journal, and what is left of the last lap is not
   for (const { id } of (await api.all("/tokens")).slice(0, 20)) await api.ok(`DELETE /tokens/${id}`);
   await api.evict();
   expect(await api.all("/tokens")).toHaveLength(162);
+  const rowsRead = await runInDurableObject(api.coordinator, (_object, { storage: { sql } }) => {
+    const cursors = [];
+    new Journal({ exec: (...query) => cursors[cursors.push(sql.exec(...query)) - 1] }).load();
+    return cursors.reduce((sum, cursor) => sum + cursor.rowsRead, 0);
+  });
+  expect(rowsRead).toBeLessThan(30);
 });
 
 test("a reader gets each event once, however far behind the archive it is", async () => {

@@ -49,9 +49,11 @@ export class Journal {
     let unarchived: [EventRun, Pack][] = [];
     let text = "";
     let snapshotRows = 0;
-    this.#lap = this.#sql.exec<{ lap: number }>("SELECT lap FROM journal WHERE id = 1").toArray()[0]?.lap ?? 0;
-    const rows = this.#sql.exec("SELECT continues, body FROM journal WHERE lap = ? ORDER BY id", this.#lap);
-    for (const [continues, body] of rows.raw<[number, string]>()) {
+    const rows = this.#sql.exec("SELECT lap, continues, body FROM journal ORDER BY id").raw<[number, number, string]>();
+    for (const [lap, continues, body] of rows) {
+      // A condition in the query would read, and be billed for, all that is left of the last lap.
+      if (lap < this.#lap) break;
+      this.#lap = lap;
       this.#rows += 1;
       this.#weight += body.length + ROW_WEIGHT;
       text += body;
