@@ -157,6 +157,14 @@ export function describeDriver(open) {
       expect(await rig.outcome("a")).toMatchObject({ reason: "released", signal: "SIGKILL" });
     });
 
+    test("a stray cannot keep its node closed for the whole of a long grace", async () => {
+      const rig = await rigFor(open);
+      rig.start("a", sh(`trap '' TERM; echo $$ > ${rig.dir}/pid; sleep 600`), { stopGraceMs: 600_000 });
+      await numberIn(`${rig.dir}/pid`);
+      rig.apply({ stop: [{ id: "a", reason: "node-lost", message: "given up" }] });
+      expect(await rig.outcome("a")).toMatchObject({ reason: "node-lost", signal: "SIGKILL" });
+    });
+
     test.for(["", "setsid"].slice(0, IS_LINUX ? 2 : 1))(
       "the rest of a tree has its grace after the first process has died %s",
       async (how) => {

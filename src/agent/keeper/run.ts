@@ -13,6 +13,8 @@ import type { Valve } from "./valve.ts";
 const PATIENCE_MS = 250;
 /** How long opportunistic work competes for CPU after SIGTERM. A long grace must not be a way out of the idle class. */
 const ROUSED_MS = 30_000;
+/** The node takes no work from anyone while a stray runs, so its own long grace does not count. */
+const STRAY_GRACE_MS = 5000;
 
 /** What only the keeper that started a container has. */
 interface Parentage {
@@ -137,10 +139,11 @@ export class Run {
     signal(-pid, "SIGTERM");
     if (this.#allotment.paused) this.enclosure.setPaused(false);
     this.#isDoomed = !this.#hasGrace;
+    const graceMs = Math.min(this.#parentage?.stopGraceMs ?? 0, reason === "node-lost" ? STRAY_GRACE_MS : Infinity);
     this.#killTimer = setTimeout(() => {
       this.endGrace();
       onGraceOver();
-    }, this.#parentage?.stopGraceMs);
+    }, graceMs);
   }
 
   /** Go by a fresh look. Processes outside the leader's group get their SIGTERM once it is no longer there to pass it on. */
