@@ -8,6 +8,8 @@ export interface Run {
   node: string;
   pid: number;
   hasEnded: boolean;
+  /** Another process of its index began between its own beginning and its end. */
+  overlapped: boolean;
 }
 
 /** Some take a while, some leave a child behind, and some fail, so that a made-up outcome shows. */
@@ -29,6 +31,8 @@ export class RunLog {
   readonly command: string[];
   readonly runs: Run[] = [];
   readonly #open = new Map<string, Run>();
+  /** By application and index. */
+  readonly #latest = new Map<string, Run>();
   readonly #file: number;
   #readBytes = 0;
   #partLine = "";
@@ -62,11 +66,14 @@ export class RunLog {
     const [mark, container = "", pid, app = "", index, node = ""] = line.split(" ");
     const key = `${container} ${pid}`;
     if (mark === "begin") {
-      const run = { container, app, index: Number(index), node, pid: Number(pid), hasEnded: false };
+      const run = { container, app, index: Number(index), node, pid: Number(pid), hasEnded: false, overlapped: false };
       this.runs.push(run);
+      this.#latest.set(`${app} ${index}`, run);
       this.#open.set(key, run);
     } else {
-      (this.#open.get(key) as Run).hasEnded = true;
+      const run = this.#open.get(key) as Run;
+      run.hasEnded = true;
+      run.overlapped = this.#latest.get(`${run.app} ${run.index}`) !== run;
       this.#open.delete(key);
     }
   }

@@ -33,7 +33,7 @@ export function violations({ accounts, apps, runs, faults, leftovers }: Evidence
     ...accounts.flatMap((account) => [
       ...checkIndexes(account, runsOf),
       ...checkEvents(account),
-      ...checkLosses(account, faults),
+      ...checkLosses(account, faults, runsOf),
     ]),
     ...leftovers.map((what) => `${what} was left behind`),
   ];
@@ -71,8 +71,8 @@ function* checkEvents({ app, heard, events, containers }: Account): Generator<st
   if (differs >= 0) yield `event ${differs + 1} of ${app} is not stored as it was announced`;
 }
 
-/** A container may be lost only with its node, which an event has then declared, or with a keeper that was killed. */
-function* checkLosses({ events }: Account, faults: Fault[]): Generator<string> {
+/** A container may be lost only with its node, which an event has then declared, or with a keeper that was killed. Then its process must be gone before its index runs again. */
+function* checkLosses({ events }: Account, faults: Fault[], runsOf: Map<string, Run[]>): Generator<string> {
   const declared = new Set(
     events.flatMap((event) =>
       event.type === "node.changed" && event.state === "lost" ? `${event.node} ${event.at}` : [],
@@ -84,7 +84,8 @@ function* checkLosses({ events }: Account, faults: Fault[]): Generator<string> {
     const outlivedKeeper = faults.some(
       (fault) => fault.kind === "kill keeper" && fault.node === node && allocatedAt <= fault.at && fault.at <= event.at,
     );
-    if (!declared.has(`${node} ${event.at}`) && !outlivedKeeper)
-      yield `${id} was given up for no cause: ${outcome.message}`;
+    if (declared.has(`${node} ${event.at}`)) continue;
+    if (!outlivedKeeper) yield `${id} was given up for no cause: ${outcome.message}`;
+    if (runsOf.get(id)?.some(({ overlapped }) => overlapped)) yield `${id} still ran beside its rerun`;
   }
 }

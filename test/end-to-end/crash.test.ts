@@ -28,6 +28,13 @@ test.for([
   ["was submitted twice", (forged) => forged.apps.push("a-0")],
   ["was left behind", (forged) => forged.leftovers.push("process 1")],
   [
+    "still ran beside its rerun",
+    ({ accounts, runs }) => {
+      for (const account of accounts) account.events = account.events.filter(({ type }) => type !== "node.changed");
+      for (const run of runs) run.overlapped = true;
+    },
+  ],
+  [
     "was given up for no cause",
     ({ accounts }) => {
       for (const account of accounts) account.events = account.events.filter(({ type }) => type !== "node.changed");
