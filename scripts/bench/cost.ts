@@ -51,6 +51,14 @@ async function keepSubmitting(heddle: Heddle, scenario: Scenario, forMs: number,
   await sleep(Math.max(startedAt + forMs / SPEED - performance.now(), 0));
 }
 
+/** Work that did not run would make the bill look smaller. */
+async function checkKeptUp(heddle: Heddle, { machines, containersPerDay, containersPerJob }: Scenario): Promise<void> {
+  const { nodes, apps } = await heddle.getCluster();
+  const mostLiveJobs = Math.ceil((containersPerDay / containersPerJob) * (LONGEST_RUN_MS / DAY_MS));
+  const { items: failed } = await heddle.listApps({ state: "failed" });
+  if (nodes.ready < machines || apps > mostLiveJobs || failed.length > 0) throw new Error("the cluster fell behind");
+}
+
 async function useOf(scenario: Scenario): Promise<Line[]> {
   const runMs = (): number => Math.random() * LONGEST_RUN_MS;
   const fleet = { capacities: slotsOn(scenario.machines), runMs, speed: SPEED, measures: true };
@@ -59,7 +67,10 @@ async function useOf(scenario: Scenario): Promise<Line[]> {
     return withFleet(rig, fleet, async () => {
       const end = new AbortController();
       await keepSubmitting(rig.heddle, scenario, WARM_UP_MS, end.signal);
-      return meter(() => keepSubmitting(rig.heddle, scenario, MEASURED_MS, end.signal)).finally(() => end.abort());
+      const meters = await meter(() => keepSubmitting(rig.heddle, scenario, MEASURED_MS, end.signal));
+      end.abort();
+      await checkKeptUp(rig.heddle, scenario);
+      return meters;
     });
   });
   const amounts = { ...used, gbSeconds: (used.awakeMs / 1000) * GB_PER_OBJECT };
@@ -102,6 +113,6 @@ export const cost: Benchmark = async () => {
   return [
     ...monthlyBill("cost", "100 machines, a million containers a month in jobs of 50", unwatched),
     ...monthlyBill("watchedCost", "The same, with every job's events followed", watched),
-    ...partOfFreePlan("free", "20 machines, 1,000 followed jobs of one container a day", small),
+    ...partOfFreePlan("free", "20 machines, 1,000 jobs of one a day, with events followed", small),
   ];
 };

@@ -75,6 +75,9 @@ class SimulatedAgent {
     this.#socket.on("open", () => this.#send({ holding: [] }));
     this.#socket.on("message", (data) => this.#onOrders(JSON.parse(data.toString())));
     this.#socket.on("error", this.ready.reject);
+    this.#socket.on("close", (code) => {
+      throw new Error(`a simulated agent was cut off with ${code}, which spoils the measurement`);
+    });
   }
 
   get #speed(): number {
@@ -83,7 +86,7 @@ class SimulatedAgent {
 
   close(): void {
     clearInterval(this.#heartbeat);
-    this.#socket.removeAllListeners("message").terminate();
+    this.#socket.removeAllListeners("message").removeAllListeners("close").terminate();
   }
 
   #onOrders({ seq, wanted, problem, heartbeatMs }: Orders): void {

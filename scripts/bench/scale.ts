@@ -8,7 +8,7 @@ import { LIMITS } from "../../src/protocol/limits.ts";
 import { Command } from "../../test/support/command.ts";
 import { type Benchmark, type Figure, latencies, percentile, sample, timed } from "./figures.ts";
 import { slotsOn, withFleet } from "./fleet.ts";
-import { LAUNCH, runToExit, timeGrants } from "./masters.ts";
+import { LAUNCH, newMaster, runToExit, timeGrants } from "./masters.ts";
 import type { Rig } from "./rig.ts";
 import { bundle, withVariant } from "./variants.ts";
 
@@ -65,6 +65,14 @@ async function heapMb(runtime: Miniflare): Promise<number> {
   return usedSize / 1e6;
 }
 
+async function heapWhenFullMb(heddle: Heddle, runtime: Miniflare): Promise<number> {
+  const master = await newMaster(heddle);
+  master.ask({ name: "rest", count: SPARE });
+  await master.flush();
+  if ((await heddle.getCluster()).containers !== LIMITS.liveContainers) throw new Error("the cluster is not full");
+  return heapMb(runtime).finally(() => master.finish("succeeded"));
+}
+
 async function fill(heddle: Heddle): Promise<void> {
   const asks = [{ name: "work", count: (LIMITS.liveContainers - SPARE) / JOBS, launch: LAUNCH }];
   for (let job = 0; job < JOBS; job++) {
@@ -112,9 +120,9 @@ export const atTheLimits: Benchmark = async () => {
     const commands = await timeCommands(rig);
     churn();
     await runToExit(heddle, CHURN / 10);
-    const before = await heapMb(runtime);
+    const before = await heapWhenFullMb(heddle, runtime);
     await runToExit(heddle, CHURN);
-    const after = await heapMb(runtime);
+    const after = await heapWhenFullMb(heddle, runtime);
     const loadMs = await slowestLoadMs(heddle, runtime);
     const { nodes, containers } = await heddle.getCluster();
     if (nodes.ready !== LIMITS.nodes || containers !== LIMITS.liveContainers - SPARE)
