@@ -11,6 +11,8 @@ export interface Edit {
   readonly file: string;
   readonly from: string | RegExp;
   readonly to: string;
+  /** What `to` needs, and the file lacks. */
+  readonly imports?: string;
 }
 
 /** Who imports what, and what it gets instead. */
@@ -90,7 +92,7 @@ function editing(edits: readonly Edit[]): Plugin {
           const matches =
             typeof pattern === "string" ? contents.split(pattern).length - 1 : contents.match(pattern)?.length;
           if (matches === 1) unused.delete(edit);
-          contents = contents.replace(edit.from, edit.to);
+          contents = `${edit.imports ?? ""}${contents.replace(edit.from, edit.to)}`;
         }
         return { contents, loader: "ts" };
       });

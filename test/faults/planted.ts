@@ -46,6 +46,26 @@ export const PLANTED: Record<string, Edit & { breaks: string }> = {
     from: "Date.now() - sentAt",
     to: "0",
   },
+  "drain-on-reconnection": {
+    breaks: PROMISES.survival,
+    file: "src/core/cluster/nodes/reports.ts",
+    from: "describeMachine(cluster, node, report.machine);",
+    to: `{ $& for (const own of containersOf(cluster, node)) stop(cluster, own, { reason: "drained", message: "" }); }`,
+    imports: 'import { stop } from "../apps/containers.ts";',
+  },
+  "stop-workers-on-takeover": {
+    breaks: PROMISES.survival,
+    file: "src/core/cluster/apps/attempts.ts",
+    from: "markRunning(cluster, app);",
+    to: `$& for (const own of containersOf(cluster, app)) if (own.ask !== MASTER_ASK) stop(cluster, own, { reason: "cancelled", message: "" });`,
+    imports: 'import { containersOf } from "../state.ts";',
+  },
+  "change-other-tenants-work": {
+    breaks: PROMISES.isolation,
+    file: "src/core/cluster/apps/allocate.ts",
+    from: "container?.app === app.record.id",
+    to: "container !== undefined",
+  },
   "show-other-tenants-work": {
     breaks: PROMISES.isolation,
     file: "src/worker/coordinator/access.ts",

@@ -11,7 +11,8 @@ const FEATURES = lines(`
   ask.expired, resize, promotion, demotion, update by an operator, update.denied, update.cancelled, opportunistic grant,
   machine oversubscribed, borrower displaced, outcome relocated, outcome pressure, container.paused, container.resumed,
   container.expiring, outcome lease-expired, renewal, outcome node-shrunk, outcome drained, node removed by an admin,
-  outcome node-lost, lost node returned, stray stopped, HTTP heartbeat, another tenant's work refused`);
+  outcome node-lost, lost node returned, stray stopped, HTTP heartbeat, another tenant's work refused,
+  another tenant's container named`);
 
 const FAULTS = lines(`
   request lost, reply lost, request repeated, message delayed, object overloaded, socket cut, socket message repeated,

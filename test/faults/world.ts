@@ -1,5 +1,6 @@
 /** All that there is in one run: the deployment, the machines, and the checks that watch them. */
 import type { Books } from "./checks/books.ts";
+import type { Causes } from "./checks/causes.ts";
 import type { Replies } from "./checks/replies.ts";
 import type { Witness } from "./checks/witness.ts";
 import type { Machine } from "./fleet/machine.ts";
@@ -19,6 +20,7 @@ interface World {
   readonly machines: Machine[];
   readonly rules: Rules;
   readonly books: Books;
+  readonly causes: Causes;
   readonly witness: Witness;
   readonly replies: Replies;
 }

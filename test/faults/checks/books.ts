@@ -59,6 +59,9 @@ export class Books {
       for (const { app, firstCursor, events } of runs.values())
         for (const [i, event] of events.entries()) this.#onEvent(app, firstCursor + i, event);
       for (const container of containers.values()) this.containers.set(container.id, container);
+      for (const [kind, key, record] of written)
+        if (kind === "app" && record !== null) world.causes.onState(Number(key), record as AppRecord);
+      for (const app of finishedApps) world.causes.onState(appSerial(app.id), app);
       const changed = [...runs.values()].flatMap(({ events }) =>
         events.flatMap(({ container }) => container?.id ?? []),
       );

@@ -7,6 +7,7 @@ import type { App } from "../../../src/protocol/schemas/apps.ts";
 import type { Update } from "../../../src/protocol/schemas/updates.ts";
 import { run } from "../run.ts";
 import { world } from "../world.ts";
+import { FOREIGN_REF } from "./causes.ts";
 import { PROMISES } from "./promises.ts";
 
 export class Chronicle {
@@ -63,6 +64,7 @@ export class Chronicle {
 
   #onUpdateEnded({ id, ref }: Update): void {
     const key = ref ?? id;
+    if (ref === FOREIGN_REF) run.violate(PROMISES.isolation, `another tenant updated a container of app-${this.id}`);
     if (this.#endedUpdates.has(key)) run.violate(PROMISES.once, `update ${key} ended twice`);
     this.#endedUpdates.add(key);
   }

@@ -88,6 +88,7 @@ export class Witness {
         run.violate(PROMISES.guarantee, `${id} was killed to free memory`);
       return;
     }
+    // A stop that the coordinator ordered was held against its cause when it was booked.
     const dueAt = reason === "lease-expired" ? leaseAt : container?.stop === undefined ? evictionAt : 0;
     if (run.time.now < dueAt - SLACK_MS) run.violate(PROMISES.survival, `${id} was stopped as ${reason}: ${message}`);
   }
@@ -101,6 +102,7 @@ export class Witness {
     const { id, ask, app, outcome, stop } = container;
     const process = this.processes.get(id);
     this.#noteDeadlines(container);
+    world.causes.onBooked(container);
     if (process !== undefined && this.live.has(process)) this.#checkCharge(process);
     if (ask === MASTER_ASK && stop?.message.startsWith("silent")) world.replies.onMasterGivenUp(app, id);
     if (outcome === undefined || isLost(id)) return;

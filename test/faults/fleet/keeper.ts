@@ -7,6 +7,7 @@ import type { Sample, StopOrder, Terms } from "../../../src/protocol/schemas/age
 import type { Outcome } from "../../../src/protocol/schemas/containers.ts";
 import { Party } from "../platform/timeline.ts";
 import { run } from "../run.ts";
+import { world } from "../world.ts";
 import type { Machine } from "./machine.ts";
 import { Process } from "./process.ts";
 
@@ -124,8 +125,10 @@ export class Keeper {
     if (record === undefined || !isUnanswered(record, update) || this.#changing.has(id)) return;
     const { resources, execution, paused } = update;
     const process = this.processes.get(id);
-    const deny = (code: "not-applied" | "memory-in-use"): void =>
+    const deny = (code: "not-applied" | "memory-in-use"): void => {
+      world.causes.onUpdateRefused(id);
       this.#amend(id, { update: { id: update.id, denied: { code, message: "the machine says no" } } });
+    };
     const accept = (): void => {
       this.#amend(id, { update: { id: update.id }, allotment: { resources, execution, paused } });
       this.processes.get(id)?.change({ resources, execution, paused });

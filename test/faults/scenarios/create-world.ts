@@ -1,4 +1,5 @@
 import { Books } from "../checks/books.ts";
+import { Causes } from "../checks/causes.ts";
 import { Replies } from "../checks/replies.ts";
 import { Witness } from "../checks/witness.ts";
 import { Machine, type MachineSpec } from "../fleet/machine.ts";
@@ -12,6 +13,7 @@ export function createWorld(fleet: MachineSpec[], rules: Rules): void {
     machines: fleet.map((spec) => new Machine(spec)),
     rules,
     books: new Books(),
+    causes: new Causes(),
     witness: new Witness(),
     replies: new Replies(),
   });

@@ -32,6 +32,7 @@ function send(request: HttpRequest, tenant: string | undefined): Promise<HttpRep
   const sentAt = run.time.now;
   const { promise, resolve, reject } = Promise.withResolvers<HttpReply>();
   signal?.throwIfAborted();
+  world.causes.onRequest(request, tenant);
   const onAbort = (): void => reject(signal?.reason);
   const timer = setTimeout(() => reject(new Error("timed out")), timeoutMs);
   signal?.addEventListener("abort", onAbort);

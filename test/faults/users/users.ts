@@ -1,6 +1,8 @@
 /** Tenants who submit and change work, and an admin who changes the cluster under them. */
 import type { Heddle } from "../../../src/client/heddle.ts";
 import { appId, containerId } from "../../../src/protocol/ids.ts";
+import { FOREIGN_REF } from "../checks/causes.ts";
+import { launchOf } from "../fleet/programs.ts";
 import { SECRET } from "../platform/deployment.ts";
 import { Party } from "../platform/timeline.ts";
 import { run } from "../run.ts";
@@ -138,6 +140,17 @@ const TENANT_ERRANDS: Record<string, Errand> = {
     ];
     // The check of replies objects to any answer but a refusal.
     return run.chance.pick(calls)().catch(putUpWith);
+  },
+  "another tenant's container named": (heddle, tenant) => {
+    const own = someApp(tenant, "");
+    const container = someContainer(TENANTS.find((other) => other !== tenant) ?? "")?.id;
+    if (own === undefined || container === undefined) return undefined;
+    const requests = [
+      { release: [container] },
+      { update: [{ ...someChange(), container, ref: FOREIGN_REF }] },
+      { start: [{ container, launch: launchOf({ ask: FOREIGN_REF }) }] },
+    ];
+    return heddle.allocate(own, run.chance.pick(requests));
   },
 };
 
