@@ -130,11 +130,10 @@ final class YarnCluster implements Cluster {
         manager.getRMContext()
                 .getRMAdminService()
                 .updateNodeResource(UpdateNodeResourceRequest.newInstance(Map.of(idOf(node), size)));
-        Await.until(() -> manager.getResourceScheduler()
-                        .getSchedulerNode(idOf(node))
-                        .getTotalResource()
-                        .getMemorySize()
-                == memoryMb);
+        // The scheduler lacks the node for a moment while it resizes it.
+        Await.value(
+                () -> manager.getResourceScheduler().getSchedulerNode(idOf(node)),
+                now -> now != null && now.getTotalResource().getMemorySize() == memoryMb);
     }
 
     @Override
