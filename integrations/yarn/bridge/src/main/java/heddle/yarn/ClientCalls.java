@@ -100,7 +100,7 @@ final class ClientCalls {
                 Objects.requireNonNullElse(context.getNodeLabelExpression(), "").strip();
         check(context, label);
         AppName name = new AppName(
-                context.getApplicationName(),
+                Objects.requireNonNullElse(context.getApplicationName(), YarnConfiguration.DEFAULT_APPLICATION_NAME),
                 context.getApplicationId(),
                 context.getKeepContainersAcrossApplicationAttempts(),
                 label);

@@ -71,6 +71,12 @@ class ClientsTest {
     }
 
     @OnBoth
+    void anApplicationWithoutANameHasYarnsDefault(Cluster cluster) throws Exception {
+        App app = App.submitted(cluster, cluster.conf(), context -> context.setApplicationName(null));
+        assertThat(app.report().getName()).isEqualTo("N/A");
+    }
+
+    @OnBoth
     void aMastersFailureIsTheApplicationsStateOnlyOnHeddle(Cluster cluster, App app) throws Exception {
         app.scheduler.unregisterApplicationMaster(FinalApplicationStatus.FAILED, "no input", "");
         Await.equal(
