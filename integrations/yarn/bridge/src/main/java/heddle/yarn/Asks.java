@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.LongSupplier;
 import org.apache.hadoop.yarn.api.records.ResourceBlacklistRequest;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 
@@ -43,6 +44,7 @@ final class Asks {
     }
 
     private final String defaultLabel;
+    private final LongSupplier clockNs;
     private final Map<Demand.Key, Demand> demands = new HashMap<>();
     private final Map<Demand, List<Slot>> slotsOf = new HashMap<>();
     private final Map<String, Slot> slots = new HashMap<>();
@@ -53,7 +55,8 @@ final class Asks {
     private final Set<Demand> withNews = new HashSet<>();
     private int lastNumber;
 
-    Asks(String defaultLabel, List<Wire.AskState> earlier) {
+    Asks(String defaultLabel, List<Wire.AskState> earlier, LongSupplier clockNs) {
+        this.clockNs = clockNs;
         this.defaultLabel = defaultLabel;
         this.lastNumber = earlier.stream()
                 .flatMap(ask -> AskName.parse(ask.name()).stream())
@@ -64,7 +67,7 @@ final class Asks {
 
     void set(ResourceRequest row) {
         Demand demand = demands.computeIfAbsent(Demand.Key.of(row), Demand::new);
-        demand.set(row, defaultLabel);
+        demand.set(row, defaultLabel, clockNs.getAsLong());
         unsettled.add(demand);
     }
 
@@ -115,12 +118,13 @@ final class Asks {
         List<Change> changes = new ArrayList<>();
         for (Iterator<Demand> each = unsettled.iterator(); each.hasNext(); ) {
             Demand demand = each.next();
+            demand.endDueHolds(clockNs.getAsLong());
             Map<Wire.Placement, Integer> wanted = demand.placements(avoided);
             List<Slot> own = slotsOf.computeIfAbsent(demand, unused -> new ArrayList<>());
             // A container is moved from one ask to another in two calls, since the first ask may just have granted it.
             List<Change> next = cuts(own, wanted);
             if (next.isEmpty()) next = raises(demand, own, wanted);
-            if (next.isEmpty()) each.remove();
+            if (next.isEmpty() && !demand.isHolding()) each.remove();
             changes.addAll(next);
         }
         return changes;

@@ -28,8 +28,8 @@ final class Demand {
     }
 
     final Key key;
-    private final Map<String, Integer> hosts = new TreeMap<>();
-    private int total;
+    private final Map<String, Count> hosts = new TreeMap<>();
+    private Count total = new Count();
     private boolean allowsAnyHost = true;
     private boolean allowsRack;
     private Map<String, String> labels = Map.of();
@@ -40,18 +40,29 @@ final class Demand {
         this.key = key;
     }
 
-    void set(ResourceRequest row, String defaultLabel) {
+    void set(ResourceRequest row, String defaultLabel, long nowNs) {
         String location = row.getResourceName();
         if (ResourceRequest.isAnyLocation(location)) {
-            total = row.getNumContainers();
+            total.set(row.getNumContainers(), nowNs);
             allowsAnyHost = row.getRelaxLocality();
             labels = Nodes.labelsOf(Objects.requireNonNullElse(row.getNodeLabelExpression(), defaultLabel)
                     .strip());
         } else if (location.equals(Nodes.RACK)) {
             allowsRack = row.getRelaxLocality() && row.getNumContainers() > 0;
+        } else if (row.getNumContainers() <= 0) {
+            hosts.remove(location);
         } else if (Nodes.isPossibleName(location)) {
-            hosts.put(location, row.getNumContainers());
+            hosts.computeIfAbsent(location, unused -> new Count()).set(row.getNumContainers(), nowNs);
         }
+    }
+
+    void endDueHolds(long nowNs) {
+        total.endHoldIfDue(nowNs);
+        hosts.values().forEach(count -> count.endHoldIfDue(nowNs));
+    }
+
+    boolean isHolding() {
+        return total.isHolding() || hosts.values().stream().anyMatch(Count::isHolding);
     }
 
     void granted(Wire.Container container) {
@@ -64,18 +75,18 @@ final class Demand {
     }
 
     void told() {
-        total = outstanding();
-        untold.values().forEach(host -> hosts.computeIfPresent(host, (name, count) -> count - 1));
-        hosts.values().removeIf(count -> count <= 0);
+        total.subtract(untold.size());
+        for (String host : untold.values())
+            if (hosts.containsKey(host)) hosts.get(host).subtract(1);
         untold.clear();
     }
 
     int outstanding() {
-        return Math.max(total - untold.size(), 0);
+        return Math.max(total.wanted() - untold.size(), 0);
     }
 
     void giveUp() {
-        total = 0;
+        total = new Count();
     }
 
     /** How many containers to ask Heddle for under each placement. */
@@ -98,7 +109,8 @@ final class Demand {
      * wanted containers as its row allows, and then no choice that Heddle makes can put too many on one host.
      */
     private List<List<String>> deal() {
-        Map<String, Integer> cards = new TreeMap<>(hosts);
+        Map<String, Integer> cards = new TreeMap<>();
+        hosts.forEach((host, count) -> cards.put(host, count.wanted()));
         untold.values().forEach(host -> cards.computeIfPresent(host, (name, count) -> count - 1));
         int players = outstanding();
         List<List<String>> hands = new ArrayList<>();

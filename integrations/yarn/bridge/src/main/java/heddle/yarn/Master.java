@@ -57,7 +57,7 @@ final class Master implements Attempt.Listener {
         containers = new Containers(name.attempt(), app.id());
         limit = new QueueLimit(heddle, app);
         attempt = new Attempt(heddle, app.id(), registration);
-        asks = new Asks(name.label(), registration.asks());
+        asks = new Asks(name.label(), registration.asks(), System::nanoTime);
         holdings = new Holdings(containers, asks);
     }
 

@@ -20,7 +20,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 class AsksTest {
     private static final List<String> HOSTS = List.of("a", "b", "c", "d");
 
-    private final Asks asks = new Asks("", List.of());
+    private long nowNs;
+    private final Asks asks = new Asks("", List.of(), () -> nowNs);
     private final Map<String, Wire.Ask> held = new TreeMap<>();
     private final Map<String, Integer> grantsOfAsk = new HashMap<>();
     private final List<Wire.Container> unread = new ArrayList<>();
@@ -46,7 +47,10 @@ class AsksTest {
             }
             heartbeat(random, 0.3);
         }
-        for (int step = 0; step < 5; step++) heartbeat(random, 1);
+        for (int step = 0; step < 5; step++) {
+            nowNs += Count.HOLD_NS;
+            heartbeat(random, 1);
+        }
         assertThat(rows.get("*")).isZero();
     }
 
@@ -73,6 +77,55 @@ class AsksTest {
             apply();
         }
         assertThat(held.values()).extracting(ask -> ask.placement().nodes()).containsExactly(List.of("host-99"));
+    }
+
+    @Test
+    void removingGrantedRequestsOneByOneAsksForNoMore() {
+        assertThat(grantsAfter(row("*", 20, true))).hasSize(20);
+        for (int left = 19; left >= 0; left--) {
+            assertThat(grantsAfter(row("*", left, true))).isEmpty();
+            nowNs += Count.HOLD_NS - 1;
+            assertThat(grantsAfter()).isEmpty();
+            assertThat(grantsAfter(row("*", left, true))).isEmpty();
+        }
+        nowNs += Count.HOLD_NS;
+        assertThat(grantsAfter()).isEmpty();
+    }
+
+    @Test
+    void newRequestsWithinAFallingCountAreGrantedOnceItRests() {
+        assertThat(grantsAfter(row("*", 5, true))).hasSize(5);
+        assertThat(grantsAfter(row("*", 3, true))).isEmpty();
+        nowNs += Count.HOLD_NS;
+        assertThat(grantsAfter()).hasSize(3);
+        nowNs += Count.HOLD_NS;
+        assertThat(grantsAfter()).isEmpty();
+    }
+
+    @Test
+    void aCountThatDoesNotFallIsGrantedAtOnce() {
+        for (int count : List.of(2, 2, 3))
+            assertThat(grantsAfter(row("*", count, true))).hasSize(count);
+    }
+
+    @Test
+    void aHostsFallingCountDoesNotTakeWhatIsPinnedToAnother() {
+        assertThat(grantsAfter(row("a", 10, true), row("*", 10, false))).hasSize(10);
+        assertThat(grantsAfter(row("a", 9, true), row("b", 10, true), row("*", 19, false)))
+                .extracting(Wire.Container::node)
+                .hasSize(10)
+                .containsOnly("b");
+    }
+
+    /** One heartbeat, on a cluster with room for everything. */
+    private List<Wire.Container> grantsAfter(ResourceRequest... changed) {
+        for (ResourceRequest row : changed) asks.set(row);
+        apply();
+        grant(new Random(0), 1);
+        List<Wire.Container> news = read();
+        apply();
+        asks.told();
+        return news;
     }
 
     private void heartbeat(Random random, double chance) {

@@ -66,6 +66,31 @@ class AskingTest {
     }
 
     @OnBoth
+    void onlyYarnOverAsksWhenAHeartbeatComesBetweenRemovals(Cluster cluster, App app) throws Exception {
+        var same = app.requestOn(GB, "a");
+        List<ContainerRequest> requests = List.of(app.ask(same), app.ask(same), app.ask(same));
+        app.awaitGrants(3);
+        app.scheduler.removeContainerRequest(requests.get(0));
+        app.heartbeat();
+        app.awaitGrants(cluster.either(5, 3));
+        requests.subList(1, 3).forEach(app.scheduler::removeContainerRequest);
+        app.settle();
+        assertThat(app.granted).hasSize(cluster.either(5, 3));
+    }
+
+    @OnBoth
+    void aNewRequestIsGrantedThoughTheCountFell(Cluster cluster, App app) throws Exception {
+        var same = app.requestOn(GB, "a");
+        List<ContainerRequest> requests = List.of(app.ask(same), app.ask(same));
+        app.awaitGrants(2);
+        requests.forEach(app.scheduler::removeContainerRequest);
+        app.ask(same);
+        app.awaitGrants(3);
+        app.settle();
+        assertThat(app.granted).hasSize(3);
+    }
+
+    @OnBoth
     void aGrantThatDiesUnseenIsMadeAgain(Cluster cluster, App app, App other) throws Exception {
         Container blocker = other.obtain(other.requestOn(8 * GB, "a"));
         app.ask(app.requestOn(2 * GB, "a"));
