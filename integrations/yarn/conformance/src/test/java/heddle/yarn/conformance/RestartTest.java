@@ -99,6 +99,25 @@ class RestartTest {
     }
 
     @OnBoth
+    void anOldMastersNodeClientStopsInheritedContainersUnlessToldNotTo(Cluster cluster) throws Exception {
+        App first = App.registered(cluster, context -> context.setKeepContainersAcrossApplicationAttempts(true));
+        Container kept = first.run(GB);
+        App second = first.successor();
+        second.register();
+        Container stopped = second.run(2 * GB);
+        App third = second.successor();
+        third.register();
+
+        first.nodes.cleanupRunningContainersOnStop(false);
+        first.nodes.stop();
+        second.nodes.cleanupRunningContainersOnStop(true);
+        second.nodes.stop();
+        assertThat(third.awaitExit(stopped)).isEqualTo(ContainerExitStatus.KILLED_BY_APPMASTER);
+        third.settle();
+        assertThat(third.completed).doesNotContainKey(kept.getId());
+    }
+
+    @OnBoth
     void aMasterThatRegistersAgainKeepsItsRequests(Cluster cluster) throws Exception {
         App app = App.registered(cluster, context -> context.setKeepContainersAcrossApplicationAttempts(true));
         Container blocker = app.obtain(app.requestOn(8 * GB, "a"));
