@@ -83,7 +83,8 @@ export class Witness {
       run.count("stray stopped");
       return;
     }
-    if (reason === "pressure") {
+    // The coordinator gives this reason only to the rest of a gang whose borrowing member was killed.
+    if (reason === "pressure" && container?.stop?.reason !== "pressure") {
       if (container?.execution === "guaranteed" && container.sent === undefined)
         run.violate(PROMISES.guarantee, `${id} was killed to free memory`);
       return;
