@@ -45,7 +45,7 @@ export function isCurrent(wanted: WantedSet, highestGeneration: number): boolean
   return wanted.generation >= highestGeneration;
 }
 
-export function listedIn({ starting, running, stopping }: WantedSet): Set<string> {
+function listedIn({ starting, running, stopping }: WantedSet): Set<string> {
   return new Set([...starting, ...running, ...stopping.map(({ id }) => id)]);
 }
 
