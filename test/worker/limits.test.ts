@@ -36,7 +36,7 @@ test("a tenant's tokens and masters share one request rate, which holds nobody e
     api.as((await node.heartbeat({ holding: [] })).wanted.launches[0].token),
   ];
   // The binding hears of calls a hundred at a time.
-  expect(await callsUntilLimited((i) => callers[i % 4].call(`GET /apps/${managed.id}`))).toBe(299);
+  expect(await callsUntilLimited((i) => callers[i % 4].call(`GET /apps/${managed.id}`))).toBe(300);
   for (const caller of callers) {
     const { body, headers } = await caller.call("GET /containers");
     expect([body.code, headers.get("Retry-After")]).toEqual(["rate-limited", "1"]);
@@ -59,8 +59,23 @@ test("a revoked token does not spend its tenant's calls", async () => {
   const { api, red } = await withRate(SHARED, 100);
   const { id, token } = await api.ok("POST /tokens", { role: "tenant", tenant: "red" });
   await api.ok(`DELETE /tokens/${id}`);
-  expect(await callsUntilLimited(() => api.as(token).call("GET /"))).toBe(20);
-  expect(await callsUntilLimited(() => red.call("GET /"))).toBe(198);
+  expect(await callsUntilLimited(() => api.as(token).call("GET /"))).toBe(21);
+  expect(await callsUntilLimited(() => red.call("GET /"))).toBe(200);
+});
+
+test("nor do its bad requests, however it is spelt, and another tenant's ended master is still told so", async () => {
+  const { api, red } = await withRate(SHARED, 100);
+  const { id, token } = await api.ok("POST /tokens", { role: "tenant", tenant: "red" });
+  await api.ok(`DELETE /tokens/${id}`);
+  const spelt = (i) => api.as(`${token.slice(0, -1)}${" ".repeat(i)}${token.at(-1)}`);
+  expect(await callsUntilLimited((i) => spelt(i).call("GET /"))).toBe(21);
+  const other = await api.ok("POST /tokens", { role: "tenant", tenant: "red" });
+  await api.ok(`DELETE /tokens/${other.id}`);
+  expect(await callsUntilLimited(() => api.as(other.token).call("POST /apps", "{".padEnd(4096 * 99)))).toBe(2);
+  expect(await callsUntilLimited(() => red.call("GET /"))).toBe(200);
+  const fenced = await api.master({ tenant: "blue" });
+  await api.ok(`POST /apps/${fenced.app}/attempts`);
+  for (let i = 0; i < 2; i++) expect(await fenced.refusal(`GET /apps/${fenced.app}`)).toBe("409 fenced");
 });
 
 test("a large reply counts for many calls", async () => {
@@ -72,7 +87,7 @@ test("a large reply counts for many calls", async () => {
 
 test("the binding in wrangler.toml limits a tenant, and a large request counts for many calls", async () => {
   const red = await (await newCluster(SHARED)).withRole({ role: "tenant", tenant: "red" });
-  const calls = await callsUntilLimited(() => red.call("POST /apps", "{}".padEnd(4096 * 99)));
+  const calls = await callsUntilLimited(() => red.call("POST /apps", '{"name": "x"}'.padEnd(4096 * 99)));
   // A period may end on the way.
   expect(calls).toBeGreaterThanOrEqual(50);
   expect(calls).toBeLessThanOrEqual(102);

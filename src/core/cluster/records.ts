@@ -128,6 +128,8 @@ export interface AskRecord {
   resources: Resources;
   terms: AskTerms;
   launch?: number;
+  /** What a large launch adds to its count against the limit on asks. */
+  launchBulk?: number;
   command?: string[];
   stopGraceMs?: number;
   /** Under `placement.same`, the value that its first container settled. */

@@ -11,7 +11,7 @@ import { validate } from "../../protocol/validation.ts";
 import type { Call, Env } from "../env.ts";
 import { readJson } from "../read-json.ts";
 import { authenticate } from "../tokens.ts";
-import { checkRate, countRequest } from "./rate.ts";
+import { checkRate, countAdmitted, countRefused } from "./rate.ts";
 import { problemReply } from "./replies.ts";
 
 const NO_QUERY = z.strictObject({});
@@ -35,10 +35,19 @@ export async function admit(context: Context<{ Bindings: Env }>, route: Route): 
     return refuse("forbidden", `this token is for node "${claims.name}"`);
   if (!Name.safeParse(cluster).success) return refuse("not-found", "that is not a cluster's name");
 
-  const bare = { cluster, ...bearer, target, query: {}, body: undefined };
+  const bare = { cluster, ...bearer, target, query: {}, body: undefined, bodyChars: 0 };
   const tooFast = await checkRate(env, bare);
   if (tooFast !== undefined) return tooFast;
 
+  const call = await readInput(context, route, bare);
+  if (isRefusal(call)) countRefused(bare);
+  else countAdmitted(call);
+  return call;
+}
+
+/** Notes the body's size in `bare`, for a refusal to be counted by. */
+async function readInput(context: Context, route: Route, bare: Call & { bodyChars: number }): Promise<Call | Refusal> {
+  const { req } = context;
   const search = req.query();
   const query = Object.keys(search).length === 0 ? {} : validate(route.query ?? NO_QUERY, search);
   if (isRefusal(query)) return query;
@@ -48,11 +57,11 @@ export async function admit(context: Context<{ Bindings: Env }>, route: Route): 
   const isShort = Number(req.header("Content-Length")) <= LIMITS.requestBytes;
   if (!isShort && (await limitBody(context, async () => undefined)) !== undefined) return TOO_LARGE;
   const text = await req.raw.text();
-  countRequest(bare, text.length);
+  bare.bodyChars = text.length;
   const body = readJson(route.body, text);
   if (isRefusal(body)) return body;
   // The body goes on as written: no schema fills in defaults, but for the configuration, which is stored that way.
-  const call = { ...bare, query, body: body.written, bodyChars: text.length };
+  const call = { ...bare, query, body: body.written };
   if (!route.creates) return { ...call, ifMatch: req.header("If-Match") };
 
   // A key of our own makes the Worker's retries safe when the caller gave none.

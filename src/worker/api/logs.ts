@@ -6,7 +6,7 @@ import type { LogsQuery } from "../../protocol/schemas/containers.ts";
 import type { LogSource } from "../coordinator/container-routes.ts";
 import type { Call, Env } from "../env.ts";
 import { askCoordinator, callObject } from "./objects.ts";
-import { checkRate, countReply } from "./rate.ts";
+import { checkRate, countAdmitted, countReply } from "./rate.ts";
 
 /** A reply ends at either bound, well inside the platform's limit on calls. The reader then asks again. */
 const MAX_READS = 400;
@@ -69,6 +69,7 @@ function reader(env: Env, call: Call<LogsQuery>): Read {
     if (located === undefined || !located.source.isLaunched || Date.now() - located.at >= FOLLOW_WAIT_MS) {
       // Otherwise one request would buy hundreds of calls to the coordinator.
       const answer = (located && (await checkRate(env, call))) ?? (await askCoordinator(env, "readLogs", call));
+      if (located !== undefined) countAdmitted(call);
       countReply(call, answer);
       if (isRefusal(answer)) return answer;
       located = { source: JSON.parse(answer.json), at: Date.now() };

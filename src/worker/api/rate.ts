@@ -5,7 +5,7 @@
 import QuickLRU from "quick-lru";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import type { Answer, Call, Env } from "../env.ts";
-import type { Claims } from "../tokens.ts";
+import { ROOT } from "../tokens.ts";
 import { askCoordinator } from "./objects.ts";
 
 /** A call counts once, and once more for each of these in its request and in its reply. */
@@ -32,63 +32,85 @@ interface Meter {
 
 const meters = new QuickLRU<string, Meter>({ maxSize: 2000 });
 
-/** Revoked and fenced tokens are still well signed. Those that are known share a small allowance of their own. */
-const ended = new WeakSet<Claims>();
+/** Revoked and fenced tokens are still well signed. A tenant's that are known share a small allowance of their own. */
+const ended = new QuickLRU<string, true>({ maxSize: 2000 });
 const ENDED_CALL_COUNTS = 10;
 
-/** Counts a call that is about to be served, unless it is refused. */
+/** Refuses a call whose tenant has made too many, or whose token has made too many bad ones. */
 export async function checkRate(env: Env, call: Call): Promise<Refusal | undefined> {
-  const key = keyOf(call);
-  if (key === undefined) return undefined;
-  const meter = meterFor(key);
+  // Admins and machines are trusted with more than this.
+  if (isExempt(call)) return undefined;
+  return (await checkMeter(env, call, allowanceOf(call))) ?? checkMeter(env, call, holderOf(call));
+}
+
+/** Before it is sent to the coordinator, since a caller that hangs up may never see the reply. */
+export function countAdmitted(call: Call): void {
+  if (!isExempt(call)) count(allowanceOf(call), costOf(call) * (ended.has(holderOf(call)) ? ENDED_CALL_COUNTS : 1));
+}
+
+/** The Worker cannot tell whether the token of a bad request was revoked, so its tenant does not pay for it. */
+export function countRefused(call: Call): void {
+  if (!isExempt(call)) count(holderOf(call), costOf(call));
+}
+
+export function countReply(call: Call, reply: Answer | Refusal): void {
+  if (isExempt(call)) return;
+  if (!isRefusal(reply)) {
+    ended.delete(holderOf(call));
+    count(allowanceOf(call), Math.floor(reply.json.length / REPLY_CHARS_PER_CALL));
+  } else if (hasEnded(reply) && !ended.has(holderOf(call))) {
+    count(allowanceOf(call), -costOf(call));
+    ended.set(holderOf(call), true);
+  }
+}
+
+async function checkMeter(env: Env, call: Call, key: string): Promise<Refusal | undefined> {
+  const meter = meters.get(key);
+  if (meter === undefined) return undefined;
   if (Date.now() < (meter.shutUntil ?? 0)) return TOO_FAST;
-  meter.unreported += ended.has(call.claims) ? ENDED_CALL_COUNTS : 1;
   if (meter.unreported < CALLS_PER_REPORT && meter.shutUntil === undefined) return undefined;
-  const delta = meter.unreported;
+  const delta = Math.max(meter.unreported, 1);
   meter.unreported = 0;
   const isOver = (await isShared(env, call, meter)) && !(await env.REQUEST_RATE.limit({ key, delta })).success;
   meter.shutUntil = isOver ? Date.now() + SHUT_MS : undefined;
   return isOver ? TOO_FAST : undefined;
 }
 
-export function countRequest(call: Call, chars: number): void {
-  countMore(call, Math.floor(chars / REQUEST_CHARS_PER_CALL));
+function isExempt({ claims: { role } }: Call): boolean {
+  return role === "admin" || role === "node";
 }
 
-export function countReply(call: Call, reply: Answer | Refusal): void {
-  if (!isRefusal(reply)) {
-    ended.delete(call.claims);
-    countMore(call, Math.floor(reply.json.length / REPLY_CHARS_PER_CALL));
-  } else if (reply.refused === "unauthenticated" || reply.refused === "fenced") {
-    ended.add(call.claims);
-  }
+function hasEnded({ refused }: Refusal): boolean {
+  return refused === "unauthenticated" || refused === "fenced";
 }
 
-function countMore(call: Call, calls: number): void {
-  const key = calls > 0 ? keyOf(call) : undefined;
-  if (key !== undefined) meterFor(key).unreported += calls;
+function costOf({ bodyChars = 0 }: Call): number {
+  return 1 + Math.floor(bodyChars / REQUEST_CHARS_PER_CALL);
 }
 
-/** Nothing for admins and machines, which are trusted with more than this. */
-function keyOf({ cluster, claims }: Call): string | undefined {
-  if (claims.role === "admin" || claims.role === "node") return undefined;
-  if (ended.has(claims)) return `${cluster} ended`;
-  return claims.role === "attempt" || claims.role === "tenant"
-    ? `${cluster} tenant ${claims.tenant}`
-    : `${cluster} token ${claims.id}`;
+/** By what the token says, since one token can be spelt in many ways. */
+function holderOf({ cluster, claims }: Call): string {
+  return `${cluster} holder ${claims.role === "attempt" ? `${claims.app} ${claims.attempt}` : claims.id}`;
 }
 
-function meterFor(key: string): Meter {
+function allowanceOf(call: Call): string {
+  const { cluster, claims } = call;
+  const owner = "tenant" in claims && claims.tenant !== undefined ? `tenant ${claims.tenant}` : holderOf(call);
+  return `${cluster} ${ended.has(holderOf(call)) ? "ended" : "live"} ${owner}`;
+}
+
+function count(key: string, calls: number): void {
+  if (calls === 0) return;
   const meter = meters.get(key) ?? { unreported: 0 };
+  meter.unreported += calls;
   meters.set(key, meter);
-  return meter;
 }
 
-/** A coordinator that is too busy to say is taken to have others to serve. */
+/** Asked as the root, so that the answer holds whatever became of the token. One too busy to say is taken to have others. */
 async function isShared(env: Env, call: Call, meter: Meter): Promise<boolean> {
   if (meter.sharing === undefined || meter.sharing.until <= Date.now()) {
-    const answer = await askCoordinator(env, "hasNeighbours", call);
-    if (isRefusal(answer) && answer.refused !== "unavailable") return true;
+    const target = ("tenant" in call.claims && call.claims.tenant) || "";
+    const answer = await askCoordinator(env, "hasNeighbours", { ...call, claims: ROOT, target });
     meter.sharing = { isShared: isRefusal(answer) || answer.json === "true", until: Date.now() + SHARING_KNOWN_MS };
   }
   return meter.sharing.isShared;

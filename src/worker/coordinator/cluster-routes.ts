@@ -19,9 +19,9 @@ type Names =
   "getCluster" | "whoami" | "listQueues" | "getConfig" | "putConfig" | "createToken" | "listTokens" | "revokeToken";
 
 export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context, call: Call): Decision } = {
-  /** No route leads here: the Worker asks, to know whether the caller's request rate is limited. */
-  hasNeighbours({ store: { cluster } }, { claims }): Decision {
-    return () => answer(hasNeighbours(cluster, "tenant" in claims ? claims.tenant : undefined));
+  /** No route leads here: the Worker asks, to know whether a tenant's request rate is limited. */
+  hasNeighbours({ store: { cluster } }, { target }): Decision {
+    return () => answer(hasNeighbours(cluster, target));
   },
 
   getCluster({ store: { cluster }, env }, { cluster: name }): Decision {

@@ -167,3 +167,12 @@ test("a promotion keeps its opportunistic quota until the node has answered, sin
   cluster.agents();
   expect(cluster.live("spare")).toEqual(["c-1", "c-2"]);
 });
+
+test("an ask counts once more for each 16 KiB of its launch, also after a restart and until it is replaced", () => {
+  const cluster = given();
+  cluster.submit("large", { asks: [{ name: "a", launch: { ...LAUNCH, files: { data: "é".repeat(80_000) } } }] });
+  cluster.restart();
+  expect(cluster.state.askCounts.of("default")).toBe(10);
+  cluster.allocate("large", { asks: [{ name: "a", launch: LAUNCH }] });
+  expect(cluster.state.askCounts.of("default")).toBe(1);
+});

@@ -1,7 +1,7 @@
 /** An ask names the total that is wanted, so sending it twice changes nothing and a million containers are one record. */
 import { LIMITS } from "../../../protocol/limits.ts";
 import { add, DEFAULT_SIZE, equal, NOTHING, withDimensions } from "../../../protocol/resources.ts";
-import type { AskRequest, Placement } from "../../../protocol/schemas/asks.ts";
+import type { AskRequest, Launch, Placement } from "../../../protocol/schemas/asks.ts";
 import { overMaxLease } from "../leases/terms.ts";
 import { hasNeighbours } from "../ledger/places.ts";
 import { setReferences } from "../ledger/tallies.ts";
@@ -16,6 +16,8 @@ import { dropRerun, rerunsOf, trackRerun } from "./reruns.ts";
 
 const COMMAND_PREVIEW_CHARS = 200;
 const CHARS_PER_ASK = 256;
+/** With the limit on asks, this keeps their launches within 800 MiB of storage. */
+const LAUNCH_BYTES_PER_ASK = 16_384;
 /** Those that decide which room an ask may take. */
 const PLACING_TERMS = ["placement", "execution", "lease", "gang", "priority"] as const;
 
@@ -38,7 +40,9 @@ export function askLimitPassed(
     const earlier = asks.get(request.name)?.record;
     const resources = withDimensions(earlier?.resources ?? DEFAULT_SIZE, request.resources);
     const { placement = earlier?.terms.placement, ports = earlier?.terms.ports } = request;
-    more += bulkOf({ resources, terms: { placement, ports } }) - (earlier === undefined ? 0 : bulkOf(earlier));
+    const launchBulk = request.launch === undefined ? earlier?.launchBulk : launchBulkOf(request.launch);
+    more +=
+      bulkOf({ resources, launchBulk, terms: { placement, ports } }) - (earlier === undefined ? 0 : bulkOf(earlier));
     if (earlier === undefined) count += 1;
   }
   if (count > LIMITS.asksPerApp) {
@@ -50,13 +54,17 @@ export function askLimitPassed(
     askCounts.total + more > LIMITS.asks
       ? `a cluster's live applications have at most ${LIMITS.asks} asks`
       : `tenant "${tenant}" has ${askCounts.of(tenant)} asks, and must leave some of the cluster's ${LIMITS.asks} to others`;
-  return `${limit}; one with a long placement counts for several`;
+  return `${limit}; one with a long placement or a large launch counts for several`;
 }
 
 /** How many asks it counts for. Its lists of names stay in memory, and the longest would soon fill that. */
-function bulkOf({ resources: { extra }, terms: { placement, ports } }: Pick<AskRecord, "resources" | "terms">): number {
-  if ((extra ?? placement ?? ports) === undefined) return 1;
-  return 1 + Math.floor(JSON.stringify([extra, placement, ports]).length / CHARS_PER_ASK);
+function bulkOf({ resources, terms, launchBulk = 0 }: Pick<AskRecord, "resources" | "terms" | "launchBulk">): number {
+  const lists = [resources.extra, terms.placement, terms.ports];
+  return 1 + launchBulk + (lists.some(Boolean) ? Math.floor(JSON.stringify(lists).length / CHARS_PER_ASK) : 0);
+}
+
+function launchBulkOf(launch: Launch): number | undefined {
+  return Math.floor(new TextEncoder().encode(JSON.stringify(launch)).length / LAUNCH_BYTES_PER_ASK) || undefined;
 }
 
 /** Why the ask could never be granted as it is written, if it could not. `names` are the asks that come with it. */
@@ -119,6 +127,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   const isMoved = PLACING_TERMS.some((term) => JSON.stringify(next[term]) !== JSON.stringify(record.terms[term]));
   if (isMoved) forgetPlacement(cluster, ask, next.placement);
   record.terms = next;
+  if (launch !== undefined) record.launchBulk = launchBulkOf(launch);
   cluster.askCounts.add(app.record.tenant, bulkOf(record) - bulk);
   setReferences(app, ask, true);
   // What was found out about where it fits, or held for it, was for another size or other rules.
