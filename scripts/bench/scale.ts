@@ -17,6 +17,7 @@ const SLOTS = LIMITS.liveContainers / LIMITS.nodes;
 const SPARE = 1000;
 const JOBS = 99;
 const CHURN = 1_000_000;
+const HEAP_SAMPLES = 4;
 const LOADS = 10;
 const COMMANDS = ["ls", "status app-1", "node ls", "node status node-0", "queue ls"];
 const APART = "coordinator";
@@ -73,6 +74,21 @@ async function heapWhenFullMb(heddle: Heddle, runtime: Miniflare): Promise<numbe
   return heapMb(runtime).finally(() => master.finish("succeeded"));
 }
 
+/** Several, because the heap rises and falls with the events that wait to be archived. */
+async function heapsOverChurn(heddle: Heddle, runtime: Miniflare): Promise<number[]> {
+  return sample(0, HEAP_SAMPLES, async () => {
+    await runToExit(heddle, CHURN / HEAP_SAMPLES);
+    return heapWhenFullMb(heddle, runtime);
+  });
+}
+
+function heapFigures(name: string, what: string, heapsMb: number[]): Figure[] {
+  return [
+    { name: `${name}MostMb`, what: `${what}, most`, value: Math.max(...heapsMb), unit: "MB" },
+    { name: `${name}LeastMb`, what: "  least", value: Math.min(...heapsMb), unit: "MB" },
+  ];
+}
+
 async function fill(heddle: Heddle): Promise<void> {
   const asks = [{ name: "work", count: (LIMITS.liveContainers - SPARE) / JOBS, launch: LAUNCH }];
   for (let job = 0; job < JOBS; job++) {
@@ -119,17 +135,15 @@ export const atTheLimits: Benchmark = async () => {
     const largeMs = await medianGrantMs(heddle);
     const commands = await timeCommands(rig);
     churn();
-    await runToExit(heddle, CHURN / 10);
-    const before = await heapWhenFullMb(heddle, runtime);
-    await runToExit(heddle, CHURN);
-    const after = await heapWhenFullMb(heddle, runtime);
+    const first = await heapsOverChurn(heddle, runtime);
+    const second = await heapsOverChurn(heddle, runtime);
     const loadMs = await slowestLoadMs(heddle, runtime);
     const { nodes, containers } = await heddle.getCluster();
     if (nodes.ready !== LIMITS.nodes || containers !== LIMITS.liveContainers - SPARE)
       throw new Error("the cluster did not stay whole");
     return [
-      { name: "heapMb", what: "Coordinator's heap at 5,000 nodes and 100,000 containers", value: before, unit: "MB" },
-      { name: "heapAfterMb", what: "  after a million more have finished", value: after, unit: "MB" },
+      ...heapFigures("heap", "Coordinator's heap at its limits, over a million exits", first),
+      ...heapFigures("laterHeap", "The same over a second million", second),
       { name: "coldLoadMs", what: "  cold load, slowest of 10", value: loadMs, unit: "ms" },
       { name: "largeGrantMs", what: "  ask to grant, median", value: largeMs, unit: "ms" },
       { name: "largeGrantRatio", what: "  against 50 nodes", value: largeMs / smallMs, unit: "times" },

@@ -5,7 +5,7 @@ import { type Benchmark, timed } from "./figures.ts";
 import { withFleet } from "./fleet.ts";
 import { withRig } from "./rig.ts";
 
-/** A pod that shares a GPU has a `num_gpu` of 1, so fractions are rounded up. */
+/** A pod that shares a GPU has a `num_gpu` of 1, so fractions are rounded up. One that asks for no memory gets the least. */
 function readSizes(path: string, gpuColumn: string): Resources[] {
   const [header = [], ...rows] = readFileSync(path, "utf8")
     .trim()
@@ -16,7 +16,7 @@ function readSizes(path: string, gpuColumn: string): Resources[] {
       Number(row[header.indexOf(name)]),
     );
     if (!Number.isInteger(cpuMillis + memoryMiB + gpus)) throw new Error(`${path}: cannot read the row ${row.join()}`);
-    return { cpuMillis, memoryMiB, gpus };
+    return { cpuMillis: Math.max(cpuMillis, 1), memoryMiB: Math.max(memoryMiB, 1), gpus };
   });
 }
 
