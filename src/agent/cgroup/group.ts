@@ -140,9 +140,8 @@ export class Group implements Enclosure {
     write(this.#path, "memory.max", resources.memoryMiB * MiB);
   }
 
-  /** A container of no CPU at all gets the least weight, and no limit. */
   #setCpu({ resources: { cpuMillis }, execution }: Allotment): void {
-    const quota = cpuMillis === 0 ? "max" : Math.max(LEAST_QUOTA_MICROS, (cpuMillis * PERIOD_MICROS) / 1000);
+    const quota = Math.max(LEAST_QUOTA_MICROS, (cpuMillis * PERIOD_MICROS) / 1000);
     write(this.#path, "cpu.max", `${quota} ${PERIOD_MICROS}`);
     this.#hasBeenIdle ||= execution === "opportunistic";
     write(this.#path, "cpu.idle", execution === "opportunistic" ? 1 : 0);
