@@ -98,8 +98,7 @@ export class Faults {
       case "kill agent":
         return restart(machine, this.#below(LONGEST_DOWNTIME_MS));
       case "kill keeper":
-        process.kill(keeperOf(machine.agent.dataDir) as number, "SIGKILL");
-        return until("there is a new keeper", () => keeperOf(machine.agent.dataDir), 200).then(() => undefined);
+        return killKeeper(machine);
       case "cut agent":
         return this.#cut(machine.wire);
       case "cut client":
@@ -135,4 +134,15 @@ async function restart({ agent, name }: Machine, downMs: number): Promise<void> 
   if (code !== null) throw new Error(`The agent of ${name} had exited by itself: ${stderr}`);
   await sleep(downMs);
   await agent.start();
+}
+
+async function killKeeper({ agent, name }: Machine): Promise<void> {
+  const killed = keeperOf(agent.dataDir) as number;
+  process.kill(killed, "SIGKILL");
+  const hasSuccessor = (): boolean => {
+    const { child, stderr } = agent.command;
+    if (child.exitCode !== null) throw new Error(`The agent of ${name} exited by itself: ${stderr}`);
+    return (keeperOf(agent.dataDir) ?? killed) !== killed;
+  };
+  await until("there is a new keeper", hasSuccessor, 200);
 }

@@ -101,7 +101,7 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
     let keeper: ChildProcess | undefined;
     let logBytes = 0;
     while (!(await this.#greet())) {
-      if (keeper === undefined || keeper.exitCode === 0 || keeper.exitCode === EXIT_DUPLICATE) {
+      if (keeper === undefined || deservesAnotherTry(keeper)) {
         logBytes = fs.statSync(logPath, { throwIfNoEntry: false })?.size ?? 0;
         keeper = await startKeeper(this.#layout, logPath);
       } else if (keeper.exitCode !== null || keeper.signalCode !== null) {
@@ -162,6 +162,11 @@ class KeeperDriver extends EventEmitter<DriverEvents> implements Driver {
     this.#socket = undefined;
     if (!this.#isClosed) this.#reattaching = this.attach().catch((error) => this.emit("failure", error));
   }
+}
+
+/** It has ended, and not by a fault of its own. */
+function deservesAnotherTry({ exitCode, signalCode }: ChildProcess): boolean {
+  return exitCode === 0 || exitCode === EXIT_DUPLICATE || signalCode === "SIGKILL";
 }
 
 async function startKeeper(layout: Layout, logPath: string): Promise<ChildProcess> {

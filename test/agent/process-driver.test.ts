@@ -1,4 +1,5 @@
 import { spawn, spawnSync } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import {
   appendFileSync,
   closeSync,
@@ -59,6 +60,22 @@ describe("the keeper", () => {
     expect([pid, leader].map(isAlive)).toEqual([false, false]);
     expect((await rig.run("b", ["true"])).exitCode).toBe(0);
     await expect.poll(() => readdirSync(rig.layout.work)).toEqual([]);
+  });
+
+  test("when its successor is killed too, before it has answered, a third takes over", async () => {
+    const rig = await rigFor(openDriver);
+    const failures = [];
+    rig.driver.on("failure", (error) => failures.push(error));
+    const killAtBirth = ({ process: child }) =>
+      child.once("spawn", () => {
+        unsubscribe("child_process", killAtBirth);
+        child.kill("SIGKILL");
+      });
+    rig.start("a", sh("echo $$; sleep 600"));
+    await rig.pid("a");
+    subscribe("child_process", killAtBirth);
+    process.kill(keeperOf(rig.layout.root), "SIGKILL");
+    await expect.poll(() => failures[0] ?? rig.driver.containers.get("a").outcome?.reason).toBe("node-lost");
   });
 
   test("spares a stranger that has the process id of a lost container, and ignores a torn line", async () => {
