@@ -13,6 +13,7 @@ import { Heddle, nodeTransport } from "../../src/client/index.ts";
 import { Daemon } from "../../test/support/cluster.ts";
 import { Command, ROOT } from "../../test/support/command.ts";
 import { clearAway, keeperOf, processesUsing } from "../../test/support/processes.ts";
+import { until } from "../../test/support/until.ts";
 import { Wire } from "./wire.ts";
 
 const NODES = ["a", "b", "c"];
@@ -60,8 +61,18 @@ export class Stack {
     this.#server.url = (await this.#server.runtime.unsafeGetDirectURL(NAME)).origin;
   }
 
-  evict(className: "Coordinator" | "NodeObject", name: string, webSockets?: "close" | "hibernate"): Promise<void> {
-    return this.#server.runtime.unsafeEvictDurableObject(NAME, className, { name, webSockets });
+  /** After a restart of workerd, an object can be evicted only once something has woken it. */
+  async evict(
+    className: "Coordinator" | "NodeObject",
+    name: string,
+    webSockets?: "close" | "hibernate",
+  ): Promise<void> {
+    await until(`${className} ${name} is awake`, () =>
+      this.#server.runtime.unsafeEvictDurableObject(NAME, className, { name, webSockets }).then(
+        () => true,
+        (error: Error) => !error.message.includes("not currently running") && Promise.reject(error),
+      ),
+    );
   }
 
   /** Whatever is on the machines that should not be there when no work is. */
