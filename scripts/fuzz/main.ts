@@ -20,6 +20,8 @@ const CHECKS = [
   "response_schema_conformance",
 ];
 const MOST_EXAMPLES_PER_ROUND = 500;
+/** One short round may by chance have no valid request for some operation. */
+const ROUNDS_TO_REACH_ALL = 8;
 
 const { values } = parseArgs({
   options: { requests: { type: "string", default: "1000" }, seed: { type: "string", default: "1" } },
@@ -67,11 +69,19 @@ async function runRound(cluster: TestCluster, seed: number, examples: number): P
     .map((line) => line.split(" ") as [string, string]);
 }
 
+/** The operations that accepted none of the requests. Only a WebSocket gets further than 426. */
+function missedBy(replies: [string, string][]): string[] {
+  const reached = new Set(replies.filter(([, status]) => /^2|426/.test(status)).map(([operation]) => operation));
+  return Object.keys(ROUTES).filter((operation) => !reached.has(operation));
+}
+
 install();
 const cluster = await TestCluster.start({ agent: false });
 try {
   let replies: [string, string][] = [];
-  for (let seed = firstSeed; replies.length < wanted; seed++) {
+  const isDone = (rounds: number): boolean =>
+    replies.length >= wanted && (missedBy(replies).length === 0 || rounds >= ROUNDS_TO_REACH_ALL);
+  for (let seed = firstSeed; !isDone(seed - firstSeed); seed++) {
     const examples = Math.min(Math.ceil((1.5 * wanted) / Object.keys(ROUTES).length), MOST_EXAMPLES_PER_ROUND);
     replies = replies.concat(await runRound(cluster, seed, examples));
   }
@@ -79,9 +89,7 @@ try {
   console.log(
     `${replies.length} requests: ${byStatus.map(([status, same]) => `${same?.length} × ${status}`).join(", ")}`,
   );
-  // Only a WebSocket gets further than 426 there.
-  const reached = new Set(replies.filter(([, status]) => /^2|426/.test(status)).map(([operation]) => operation));
-  const missed = Object.keys(ROUTES).filter((operation) => !reached.has(operation));
+  const missed = missedBy(replies);
   if (missed.length > 0) throw new Error(`no generated request was accepted by ${missed.join(", ")}`);
 } finally {
   await cluster.stop();
