@@ -8,19 +8,12 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { killIfAlive } from "../../test/support/processes.ts";
 
-const PACKAGES = {
-  "linux.uml": "user-mode-linux",
-  "mkfs.ext4": "e2fsprogs",
-  ip: "iproute2",
-  ps: "procps",
-  taskset: "util-linux",
-};
+const PACKAGES = { "linux.uml": "user-mode-linux", "mkfs.ext4": "e2fsprogs", ip: "iproute2", ps: "procps" };
 const PATH = `${process.env.PATH}:/usr/sbin:/sbin`;
 const TIMEOUT_MS = 40 * 60_000;
 const MiB = 1024 * 1024;
-/** In /proc/PID/stat, counted from the end of the name. */
-const CPU_FIELD = 37;
 const IS_BENCH = process.argv[2] === "--bench";
 
 function checkPrograms(): void {
@@ -53,12 +46,6 @@ function prepare(exchange: string): void {
   }
 }
 
-/** Each system call in the guest passes between two host processes, which is much quicker on one CPU. */
-function currentCpu(): string {
-  const stat = fs.readFileSync("/proc/self/stat", "utf8");
-  return stat.slice(stat.lastIndexOf(")")).split(" ")[CPU_FIELD] ?? "0";
-}
-
 async function boot(exchange: string): Promise<void> {
   const args = [
     ...["mem=2G", "root=/dev/root", "rootfstype=hostfs", "rootflags=/", "ro", "quiet", "con=null", "con0=null,fd:1"],
@@ -66,15 +53,17 @@ async function boot(exchange: string): Promise<void> {
     ...[`init=${exchange}/init`, `exchange=${exchange}`],
   ];
   // The guest is many host processes, and signals its whole process group as it ends.
-  const guest = spawn("taskset", ["--cpu-list", currentCpu(), "linux.uml", ...args], {
+  const guest = spawn("linux.uml", args, {
     env: { PATH, HOME: exchange },
     detached: true,
     stdio: ["ignore", "pipe", "inherit"],
   });
   guest.stdout.pipe(process.stdout);
-  const end = (): void => void (guest.pid && process.kill(-guest.pid, "SIGKILL"));
+  const end = (): void => void (guest.pid && killIfAlive(-guest.pid));
   const timer = setTimeout(end, TIMEOUT_MS);
   process.once("SIGINT", end).once("SIGTERM", end);
+  // A process that a failed test left spinning can outlive the guest, and would keep its output open.
+  guest.once("exit", end);
   await once(guest, "close");
   clearTimeout(timer);
 }
