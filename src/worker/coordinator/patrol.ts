@@ -1,10 +1,11 @@
 /**
- * Looks in on each ready node's object, in rounds. An object could watch its agent with an alarm
- * of its own, but each alarm is a billed write, and those would cost more than all the rest of a cluster. So an object
- * sets one only when a patrol finds that a heartbeat is overdue.
+ * Looks in on each ready node's object, in rounds. An object could watch its agent with an alarm of its own, but each
+ * alarm is a billed write, and those would cost more than all the rest of a cluster. So an object sets one only when a
+ * patrol finds that a heartbeat is overdue.
  */
 import type { Cluster } from "../../core/cluster/state.ts";
 import type { Env } from "../env.ts";
+import { page } from "./operation.ts";
 
 const KEY = "patrol";
 const NODES_PER_LEG = 100;
@@ -36,14 +37,19 @@ export class Patrol {
   goOn(cluster: Cluster): void {
     if (cluster.now < this.nextLegAt(cluster)) return;
     const ahead = cluster.nodesByName.after(this.#last.through).filter(({ record }) => record.state === "ready");
-    const nodes = ahead.take(NODES_PER_LEG + 1).toArray();
-    this.#last = { at: cluster.now, through: nodes.length > NODES_PER_LEG ? (nodes.at(-2)?.record.name ?? "") : "" };
+    const leg = page(
+      ahead.map(({ record }) => record),
+      NODES_PER_LEG,
+      ({ name }) => name,
+      ({ id }) => id,
+    );
+    this.#last = { at: cluster.now, through: leg.next ?? "" };
     this.#rows.put(KEY, this.#last);
-    for (const { record } of nodes.slice(0, NODES_PER_LEG)) {
+    for (const id of leg.items) {
       // The next round makes up for a visit that fails.
-      this.#env.NODE.getByName(record.id)
+      this.#env.NODE.getByName(id)
         .lookIn()
-        .catch((error: unknown) => console.warn(`a visit to node ${record.id} failed:`, error));
+        .catch((error: unknown) => console.warn(`a visit to node ${id} failed:`, error));
     }
   }
 }
