@@ -10,6 +10,14 @@ async function runJob(api, count) {
   return app;
 }
 
+async function masterWithUnreadEvents(api, { count, events }) {
+  (await api.socketNode("a", 500)).runEverything();
+  const master = await api.master();
+  await master.allocate({ seq: 1, asks: [{ name: "maps", count, launch: LAUNCH }] });
+  await expect.poll(async () => (await api.ok(`GET /apps/${master.app}`)).cursor, { timeout: 50_000 }).toBe(events);
+  return master;
+}
+
 async function lengthenJournal(api) {
   for (let i = 0; i <= 200; i++) await api.ok("POST /tokens", { role: "viewer" });
 }
@@ -80,10 +88,7 @@ test("a snapshot overwrites the journal, and what is left of the last lap is not
 
 test("a reader gets each event once, however far behind the archive it is", async () => {
   const api = await newCluster();
-  (await api.socketNode("a", 500)).runEverything();
-  const master = await api.master();
-  await master.allocate({ seq: 1, asks: [{ name: "maps", count: 30_000, launch: LAUNCH }] });
-  await expect.poll(async () => (await api.ok(`GET /apps/${master.app}`)).cursor, { timeout: 50_000 }).toBe(90_000);
+  const master = await masterWithUnreadEvents(api, { count: 30_000, events: 90_000 });
   const told = new Set();
   for (let after = 0; after < 90_000; ) {
     const { cursor, events } = await (await api.fetch(`GET /apps/${master.app}/events?after=${after}`)).json();
@@ -95,10 +100,7 @@ test("a reader gets each event once, however far behind the archive it is", asyn
 
 test("events that a master has not acknowledged are kept past the last 10,000", async () => {
   const api = await newCluster();
-  (await api.socketNode("a", 500)).runEverything();
-  const master = await api.master();
-  await master.allocate({ seq: 1, asks: [{ name: "maps", count: 9000, launch: LAUNCH }] });
-  await expect.poll(async () => (await api.ok(`GET /apps/${master.app}`)).cursor, { timeout: 50_000 }).toBe(27_000);
+  const master = await masterWithUnreadEvents(api, { count: 9000, events: 27_000 });
   expect((await master.allocate({ after: 0 })).events[0].cursor).toBe(1);
 });
 
