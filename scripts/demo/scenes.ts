@@ -3,7 +3,7 @@ import { cpus } from "node:os";
 import type { Container } from "../../src/client/index.ts";
 import type { TestCluster } from "../../test/support/cluster.ts";
 import { check, heading, say } from "./narration.ts";
-import { startWitness, until, type Venue, type Witness } from "./witness.ts";
+import { soon, startWitness, type Venue, type Witness } from "./witness.ts";
 
 const NODE = "loom";
 /** The node claims eight times the machine's cores, so that it has room to lend however busy the machine is. */
@@ -72,7 +72,7 @@ async function promote({ heddle }: Venue, web: Witness, batch: Witness): Promise
   const { pid } = await batch.next();
   say(`web gives back ${HALF} CPUs. Nobody has to ask: Heddle hands the room to batch, where it stands.`);
   await heddle.resize(web.id, cpu(HALF), NOW_OR_NEVER);
-  await until("the promotion", async () => (await heddle.getContainer(batch.id)).execution === "guaranteed");
+  await soon("it is promoted", async () => (await heddle.getContainer(batch.id)).execution === "guaranteed");
   check("batch reads that it is guaranteed now.", (await batch.next()).status.execution, "guaranteed");
   check(`It is still process ${pid}.`, batch.pids, [pid]);
 }
@@ -114,7 +114,7 @@ async function runOutLease(venue: Venue): Promise<void> {
 }
 
 function reach({ heddle }: Venue, { id }: Witness, state: Container["state"]): Promise<Container> {
-  return until(`${id} to be ${state}`, async () => {
+  return soon(`${id} is ${state}`, async () => {
     const container = await heddle.getContainer(id);
     return container.state === state && container;
   });

@@ -1,8 +1,8 @@
 /** A real process that keeps writing down what it sees, so that a check need not take the scheduler's word. */
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AskRequest, Container, Heddle, Resources } from "../../src/client/index.ts";
+import { type Found, until } from "../../test/support/until.ts";
 
 /** In the shell, since the user that work runs as may not be able to reach this Node. */
 const PROGRAM = `
@@ -52,7 +52,7 @@ export async function submitWitnesses(venue: Venue, name: string, given: Witness
 
 /** The application's container number `nth`, counted from 0 in the order of their grants, once it has made a note. */
 export async function witnessOf({ heddle, workDir }: Venue, app: string, nth = 0): Promise<Witness> {
-  const container = await until(`${app} to get a container`, async () => {
+  const container = await soon(`${app} has a container`, async () => {
     return (await heddle.listContainers({ app })).items[nth];
   });
   const witness = new Witness(container, workDir);
@@ -96,7 +96,7 @@ export class Witness {
   next(skip = 0): Promise<Note> {
     // The very next may hold a status that it has already read.
     const index = this.notes.length + 1 + skip;
-    return until(`${this.id} to make a note`, () => this.notes[index]);
+    return soon(`${this.id} makes a note`, () => this.notes[index]);
   }
 
   exit(code = 0): void {
@@ -105,11 +105,7 @@ export class Witness {
   }
 }
 
-/** The first truthy answer of `look`. */
-export async function until<T>(awaited: string, look: () => T | Promise<T>): Promise<NonNullable<Exclude<T, false>>> {
-  for (const limitMs = performance.now() + PATIENCE_MS; performance.now() < limitMs; await sleep(POLL_MS)) {
-    const answer = await look();
-    if (answer) return answer as NonNullable<Exclude<T, false>>;
-  }
-  throw new Error(`Waited ${PATIENCE_MS / 1000} s in vain for ${awaited}.`);
+/** A person is watching, so it gives up sooner than a test would. */
+export function soon<T>(what: string, look: () => T | Promise<T>): Promise<Found<T>> {
+  return until(what, look, POLL_MS, PATIENCE_MS);
 }

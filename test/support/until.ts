@@ -1,12 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-const PATIENCE_MS = 90_000;
+export type Found<T> = NonNullable<Exclude<T, false>>;
 
 /** `expect.poll` for scripts: gives the first value that is not false or absent. */
-export async function until<T>(what: string, look: () => T | Promise<T>, everyMs = 10): Promise<NonNullable<T>> {
-  for (const endMs = performance.now() + PATIENCE_MS; performance.now() < endMs; await sleep(everyMs)) {
+export async function until<T>(
+  what: string,
+  look: () => T | Promise<T>,
+  everyMs = 10,
+  patienceMs = 90_000,
+): Promise<Found<T>> {
+  for (const endMs = performance.now() + patienceMs; performance.now() < endMs; await sleep(everyMs)) {
     const value = await look();
-    if (value) return value;
+    if (value) return value as Found<T>;
   }
-  throw new Error(`Waited ${PATIENCE_MS / 1000} s in vain until ${what}.`);
+  throw new Error(`Waited ${patienceMs / 1000} s in vain until ${what}.`);
 }
