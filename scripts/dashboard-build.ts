@@ -1,0 +1,12 @@
+import type { BuildOptions } from "esbuild";
+
+/** How the Worker's static assets are made. */
+export const DASHBOARD_BUILD = {
+  entryPoints: ["main.tsx", "index.html", "icon.svg", "_headers"].map((file) => `src/dashboard/${file}`),
+  loader: { ".html": "copy", ".svg": "copy", "": "copy" },
+  outdir: "dist/dashboard",
+  bundle: true,
+  format: "esm",
+  target: "es2022",
+  minify: true,
+} satisfies BuildOptions;
