@@ -8,7 +8,7 @@ import type {
   Registration,
   Submission,
 } from "../protocol/schemas/apps.ts";
-import type { ClusterTotals } from "../protocol/schemas/cluster.ts";
+import type { ClusterHistory, ClusterTotals, HistoryQuery } from "../protocol/schemas/cluster.ts";
 import type { Page } from "../protocol/schemas/common.ts";
 import type { ConfigDocument } from "../protocol/schemas/config.ts";
 import type { Container, ContainersQuery } from "../protocol/schemas/containers.ts";
@@ -44,6 +44,7 @@ export interface EventOptions {
 
 /**
  * One cluster, with a method for each route. Calls are retried through outages, and a refusal is a `HeddleError`.
+ * Every read takes an `AbortSignal`, which also ends its retries.
  *
  * @example
  * const heddle = new Heddle({ url, token });
@@ -60,16 +61,21 @@ export class Heddle extends Updater {
     this.#operator = new Operator(this.#connection);
   }
 
-  getCluster(): Promise<ClusterTotals> {
-    return this.#get([]);
+  getCluster(signal?: AbortSignal): Promise<ClusterTotals> {
+    return this.#get([], signal);
   }
 
-  whoami(): Promise<Identity> {
-    return this.#get(["whoami"]);
+  /** Capacity, allocation and measured use, for up to a day. */
+  getHistory(query: HistoryQuery = {}, signal?: AbortSignal): Promise<ClusterHistory> {
+    return this.#get(["history"], signal, query);
   }
 
-  getConfig(): Promise<VersionedConfig> {
-    return this.#connection.send({ method: "GET", path: ["config"] }, versioned);
+  whoami(signal?: AbortSignal): Promise<Identity> {
+    return this.#get(["whoami"], signal);
+  }
+
+  getConfig(signal?: AbortSignal): Promise<VersionedConfig> {
+    return this.#connection.send({ method: "GET", path: ["config"], signal }, versioned);
   }
 
   /**
@@ -88,20 +94,20 @@ export class Heddle extends Updater {
   }
 
   /** Every tenant and queue that the token may see, each before its children, in one page. */
-  listQueues(): Promise<Page<Queue>> {
-    return this.#get(["queues"]);
+  listQueues(signal?: AbortSignal): Promise<Page<Queue>> {
+    return this.#get(["queues"], signal);
   }
 
   createToken(request: TokenRequest): Promise<Issued> {
     return this.#connection.create(["tokens"], request);
   }
 
-  listTokens(query: Pick<AppsQuery, "limit" | "cursor"> = {}): Promise<Page<Token>> {
-    return this.#get(["tokens"], query);
+  listTokens(query: Pick<AppsQuery, "limit" | "cursor"> = {}, signal?: AbortSignal): Promise<Page<Token>> {
+    return this.#get(["tokens"], signal, query);
   }
 
-  tokens(): AsyncGenerator<Token, void> {
-    return items(this.#connection, "tokens", {});
+  tokens(signal?: AbortSignal): AsyncGenerator<Token, void> {
+    return items(this.#connection, "tokens", {}, signal);
   }
 
   revokeToken(id: string): Promise<Token> {
@@ -113,8 +119,8 @@ export class Heddle extends Updater {
     return this.#connection.create(["apps"], submission, idempotencyKey);
   }
 
-  listApps(query: AppsQuery = {}): Promise<Page<App>> {
-    return this.#get(["apps"], query);
+  listApps(query: AppsQuery = {}, signal?: AbortSignal): Promise<Page<App>> {
+    return this.#get(["apps"], signal, query);
   }
 
   /**
@@ -123,12 +129,12 @@ export class Heddle extends Updater {
    * @example
    * for await (const app of heddle.apps({ state: "live" })) console.log(app.name);
    */
-  apps(query: AppsQuery = {}): AsyncGenerator<App, void> {
-    return items(this.#connection, "apps", query);
+  apps(query: AppsQuery = {}, signal?: AbortSignal): AsyncGenerator<App, void> {
+    return items(this.#connection, "apps", query, signal);
   }
 
-  getApp(id: string): Promise<App> {
-    return this.#get(["apps", id]);
+  getApp(id: string, signal?: AbortSignal): Promise<App> {
+    return this.#get(["apps", id], signal);
   }
 
   /**
@@ -138,7 +144,7 @@ export class Heddle extends Updater {
    * for (const { name, message } of (await heddle.explainApp(id)).asks) console.log(name, message);
    */
   explainApp(id: string, signal?: AbortSignal): Promise<Explanation> {
-    return this.#connection.json({ method: "GET", path: ["apps", id, "explain"], signal });
+    return this.#get(["apps", id, "explain"], signal);
   }
 
   cancelApp(id: string): Promise<App> {
@@ -188,29 +194,29 @@ export class Heddle extends Updater {
       if (reply.events.length > 0) continue;
       if (!follow) return;
       // Someone who starts after the last event would never see it.
-      const app = await this.getApp(id);
+      const app = await this.getApp(id, signal);
       if (app.finishedAt !== undefined && app.cursor <= reader.cursor) return;
     }
   }
 
   /** The application, once it and all its containers have finished. */
   async wait(id: string, signal?: AbortSignal): Promise<App> {
-    const app = await this.getApp(id);
+    const app = await this.getApp(id, signal);
     if (app.finishedAt !== undefined) return app;
     for await (const _ of this.events(id, { after: app.cursor, signal }));
-    return this.getApp(id);
+    return this.getApp(id, signal);
   }
 
-  listContainers(query: ContainersQuery = {}): Promise<Page<Container>> {
-    return this.#get(["containers"], query);
+  listContainers(query: ContainersQuery = {}, signal?: AbortSignal): Promise<Page<Container>> {
+    return this.#get(["containers"], signal, query);
   }
 
-  containers(query: ContainersQuery = {}): AsyncGenerator<Container, void> {
-    return items(this.#connection, "containers", query);
+  containers(query: ContainersQuery = {}, signal?: AbortSignal): AsyncGenerator<Container, void> {
+    return items(this.#connection, "containers", query, signal);
   }
 
-  getContainer(id: string): Promise<Container> {
-    return this.#get(["containers", id]);
+  getContainer(id: string, signal?: AbortSignal): Promise<Container> {
+    return this.#get(["containers", id], signal);
   }
 
   /** Calls that overlap may reach the server in any order. */
@@ -241,16 +247,16 @@ export class Heddle extends Updater {
     return this.#connection.create(["nodes"], enrolment);
   }
 
-  listNodes(query: NodesQuery = {}): Promise<Page<Node>> {
-    return this.#get(["nodes"], query);
+  listNodes(query: NodesQuery = {}, signal?: AbortSignal): Promise<Page<Node>> {
+    return this.#get(["nodes"], signal, query);
   }
 
-  nodes(query: NodesQuery = {}): AsyncGenerator<Node, void> {
-    return items(this.#connection, "nodes", query);
+  nodes(query: NodesQuery = {}, signal?: AbortSignal): AsyncGenerator<Node, void> {
+    return items(this.#connection, "nodes", query, signal);
   }
 
-  getNode(name: string): Promise<Node> {
-    return this.#get(["nodes", name]);
+  getNode(name: string, signal?: AbortSignal): Promise<Node> {
+    return this.#get(["nodes", name], signal);
   }
 
   resizeNode(name: string, request: CapacityRequest): Promise<ShrinkPlan> {
@@ -275,8 +281,8 @@ export class Heddle extends Updater {
     return this.#connection.json({ method: "POST", path, body: heartbeat, waitMs: POLL_MS });
   }
 
-  #get<T>(path: string[], query?: Call["query"]): Promise<T> {
-    return this.#connection.json({ method: "GET", path, query });
+  #get<T>(path: string[], signal?: AbortSignal, query?: Call["query"]): Promise<T> {
+    return this.#connection.json({ method: "GET", path, query, signal });
   }
 
   #delete<T>(path: string[]): Promise<T> {

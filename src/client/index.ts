@@ -1,12 +1,12 @@
 /** The SDK, `heddle/client`. It takes only types from the schemas, so it loads no validator. */
 
 export { MASTER_ASK } from "../protocol/ids.ts";
-export { isBlameless, succeeded } from "../protocol/outcomes.ts";
+export { hasFailed, isBlameless, succeeded } from "../protocol/outcomes.ts";
 export type { Problem, ProblemCode } from "../protocol/problems.ts";
 export type { Resources } from "../protocol/resources.ts";
 export type { AllocateReply, AllocateRequest, App, Registration, Submission } from "../protocol/schemas/apps.ts";
 export type { Ask, AskRequest, Launch, Placement } from "../protocol/schemas/asks.ts";
-export type { ClusterTotals } from "../protocol/schemas/cluster.ts";
+export type { ClusterHistory, ClusterPoint, ClusterTotals } from "../protocol/schemas/cluster.ts";
 export type { Page } from "../protocol/schemas/common.ts";
 export type { ConfigDocument } from "../protocol/schemas/config.ts";
 export type { Container, LogStream, Outcome } from "../protocol/schemas/containers.ts";

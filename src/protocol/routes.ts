@@ -13,7 +13,7 @@ import {
   Registration,
   Submission,
 } from "./schemas/apps.ts";
-import { ClusterTotals } from "./schemas/cluster.ts";
+import { ClusterHistory, ClusterTotals, HistoryQuery } from "./schemas/cluster.ts";
 import { pageFields, pageOf } from "./schemas/common.ts";
 import { Config, ConfigQuery } from "./schemas/config.ts";
 import { Container, ContainersQuery, LogsQuery } from "./schemas/containers.ts";
@@ -45,6 +45,7 @@ const OBSERVERS = ["admin", "viewer"] as const;
 // biome-ignore format: a table reads best with one route to a line
 export const ROUTES = {
   getCluster: { method: "GET", path: "", summary: "Read the cluster's totals", roles: ["admin", "viewer", "tenant"], reply: ClusterTotals },
+  getHistory: { method: "GET", path: "/history", summary: "Read the cluster's capacity, allocation and use over the last day", roles: ["admin", "viewer", "tenant"], query: HistoryQuery, reply: ClusterHistory },
   whoami: { method: "GET", path: "/whoami", summary: "Describe the calling token", roles: ["admin", "viewer", "tenant", "join"], reply: Identity },
   getConfig: { method: "GET", path: "/config", summary: "Read the configuration as it was written", roles: ADMIN, reply: Config },
   putConfig: { method: "PUT", path: "/config", summary: "Replace the configuration", roles: ADMIN, query: ConfigQuery, body: Config, reply: Config },
@@ -65,7 +66,7 @@ export const ROUTES = {
 
   listQueues: { method: "GET", path: "/queues", summary: "List the queues, each before its children", roles: ["admin", "viewer", "tenant"], reply: pageOf(Queue) },
 
-  listContainers: { method: "GET", path: "/containers", summary: "List live and finished containers, oldest first", roles: OWNERS_AND_MASTER, query: ContainersQuery, reply: pageOf(Container) },
+  listContainers: { method: "GET", path: "/containers", summary: "List live and finished containers", roles: OWNERS_AND_MASTER, query: ContainersQuery, reply: pageOf(Container) },
   getContainer: { method: "GET", path: "/containers/{id}", summary: "Read a container and its usage", roles: OWNERS_AND_MASTER, reply: Container },
   readLogs: { method: "GET", path: "/containers/{id}/logs", summary: "Read a container's output", roles: OWNERS_AND_MASTER, query: LogsQuery, reply: "bytes" },
 

@@ -35,6 +35,7 @@ export function containerView(container: Container): ContainerView {
     app: appId(container.app),
     ask: container.ask,
     index: container.index,
+    failures: container.failures || undefined,
     node: container.host.name,
     address: container.host.address,
     ports: container.ports,

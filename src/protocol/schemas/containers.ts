@@ -53,6 +53,7 @@ export const Container = z
     app: z.string(),
     ask: z.string().describe("`@master` for a managed master's own container"),
     index: Count,
+    failures: Count.optional().describe("Failed runs of its index before this one. Absent if there were none"),
     node: z.string(),
     address: z.string(),
     ports: PortNumbers.optional(),
@@ -91,6 +92,11 @@ export const ContainersQuery = z.strictObject({
     .describe("`live` is any state but `finished`"),
   ask: z.string().max(100).optional(),
   index: queryInteger(0, Number.MAX_SAFE_INTEGER).optional(),
+  failed: z
+    .stringbool()
+    .optional()
+    .describe("Whether it ended by a fault of its own: neither with 0, nor given up, nor ended by the cluster"),
+  order: z.enum(["oldest", "newest"]).optional().describe("Which come first; `oldest` by default"),
   ...pageFields,
 });
 export type ContainersQuery = z.infer<typeof ContainersQuery>;

@@ -39,6 +39,16 @@ export type Enrolment = z.infer<typeof Enrolment>;
 export const History = z.array(z.strictObject({ at: Instant, ...Usage.shape }));
 export type History = z.infer<typeof History>;
 
+const Bounds = z.strictObject({
+  threshold: z.number().describe("The part of its capacity up to which it lends what is not used"),
+  maxRatio: z.number().describe("All its containers together hold at most this many times its capacity"),
+});
+
+const Thresholds = z.strictObject({
+  cpu: Bounds,
+  memory: Bounds.extend({ evictAt: z.number().describe("The part in use past which it evicts opportunistic work") }),
+});
+
 export const Node = z
   .strictObject({
     id: z.string(),
@@ -60,6 +70,8 @@ export const Node = z
     ),
     lendable: Total.describe("The room for more opportunistic work"),
     containers: Count,
+    used: Usage.optional().describe("Its use when the coordinator last heard of it, about a minute ago at most"),
+    lending: Thresholds.optional().describe("Its own settings over the cluster's. Only when one node is read"),
     usage: Usage.optional().describe("Peak use of the machine over the last heartbeat. Only when one node is read"),
     history: History.optional().describe(
       "Peak use from each instant to the next, oldest first, for up to a day. Only when one node is read",
@@ -69,5 +81,14 @@ export const Node = z
   .meta({ id: "Node" });
 export type Node = z.infer<typeof Node>;
 
-export const NodesQuery = z.strictObject({ state: NodeState.optional(), ...pageFields });
+export const NodesQuery = z.strictObject({
+  state: NodeState.optional(),
+  label: z
+    .string()
+    .max(300)
+    .regex(/^[^=]+=/, "write a label as KEY=VALUE")
+    .optional()
+    .describe("`KEY=VALUE`: only nodes with this label"),
+  ...pageFields,
+});
 export type NodesQuery = z.infer<typeof NodesQuery>;

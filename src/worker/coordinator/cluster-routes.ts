@@ -16,7 +16,15 @@ import { notFound } from "./access.ts";
 import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
 
 type Names =
-  "getCluster" | "whoami" | "listQueues" | "getConfig" | "putConfig" | "createToken" | "listTokens" | "revokeToken";
+  | "getCluster"
+  | "getHistory"
+  | "whoami"
+  | "listQueues"
+  | "getConfig"
+  | "putConfig"
+  | "createToken"
+  | "listTokens"
+  | "revokeToken";
 
 export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context, call: Call): Decision } = {
   /** No route leads here: the Worker asks, to know whether a tenant's request rate is limited. */
@@ -40,6 +48,11 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
         apps: cluster.apps.size,
         containers: cluster.containers.size,
       } satisfies ClusterTotals);
+  },
+
+  getHistory({ store: { cluster } }): Decision {
+    const { now: at, capacity, root } = cluster;
+    return () => answer({ items: [{ at, capacity, guaranteed: root.guaranteed, opportunistic: root.opportunistic }] });
   },
 
   whoami({ caller }): Decision {
