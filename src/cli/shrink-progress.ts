@@ -1,9 +1,10 @@
 /** Waiting for a node to be drained, or to fit its new capacity, and saying how far it has come. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Heddle, Node } from "../client/index.ts";
+import { counted, due } from "../client/wording/index.ts";
 import { add, equal, fits } from "../protocol/resources.ts";
 import { formatResources } from "../protocol/units.ts";
-import { counted, due, note } from "./terminal.ts";
+import { note } from "./terminal.ts";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;

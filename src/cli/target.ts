@@ -1,9 +1,9 @@
 /** What a command acts on: an application's id, a container's, or `last`. */
 import type { Command } from "commander";
 import { type Container, type Heddle, MASTER_ASK } from "../client/index.ts";
+import { describeOutcome, nameContainer } from "../client/wording/index.ts";
 import { appSerial, containerSerial } from "../protocol/ids.ts";
 import { findCredentials } from "./connect.ts";
-import { describeOutcome, nameContainer } from "./describe.ts";
 import { trimmed, wholeNumber } from "./flags.ts";
 import { load, save } from "./saved.ts";
 

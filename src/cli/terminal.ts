@@ -1,5 +1,5 @@
 /** Data goes to standard output and progress to standard error. Users' text is escaped on the way to either. */
-import { formatDuration } from "../protocol/units.ts";
+export { counted } from "../client/wording/index.ts";
 
 export interface Format {
   json?: boolean;
@@ -82,21 +82,4 @@ function align(rows: Cell[][]): string[] {
   const texts = rows.map((row) => row.map((cell) => printable(String(cell ?? "-"))));
   const widths = texts.reduce<number[]>((most, row) => row.map((text, i) => Math.max(text.length, most[i] ?? 0)), []);
   return texts.map((row) => row.map((text, i) => (i < row.length - 1 ? text.padEnd(widths[i] ?? 0) : text)).join("  "));
-}
-
-export function ago(at: number | undefined): string | undefined {
-  return at === undefined ? undefined : `${formatDuration(Math.max(1000, Date.now() - at))} ago`;
-}
-
-export function timeLeft(untilAt: number): string {
-  return formatDuration(Math.max(untilAt - Date.now(), 0));
-}
-
-/** Such as `in 5m`, or `now` once the time has come. */
-export function due(at: number | undefined): string | undefined {
-  return at === undefined ? undefined : at > Date.now() ? `in ${timeLeft(at)}` : "now";
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

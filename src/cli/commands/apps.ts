@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import type { App, Heddle } from "../../client/index.ts";
+import { describeEnd, describeEvent, summarizeWaits } from "../../client/wording/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { AppsQuery } from "../../protocol/schemas/apps.ts";
 import { connect } from "../connect.ts";
-import { appTable, containerTable, describeApp, describeContainer, describeEnd, describeEvent } from "../describe.ts";
-import { describeExplanation, summarizeWaits } from "../explanation.ts";
+import { appTable, containerTable, describeApp, describeContainer } from "../describe.ts";
+import { describeExplanation } from "../explanation.ts";
 import { choice, wholeNumber } from "../flags.ts";
 import { firstOf } from "../listing.ts";
 import { findApp, isContainerId, tidy } from "../target.ts";

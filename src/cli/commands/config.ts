@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { type ConfigDocument, type Heddle, isRefused, type VersionedConfig } from "../../client/index.ts";
+import { counted } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
-import { counted, type Format, note, show } from "../terminal.ts";
+import { type Format, note, show } from "../terminal.ts";
 
 export function addConfigCommands(program: Command): void {
   const config = program.command("config").description("read and replace the cluster's configuration");

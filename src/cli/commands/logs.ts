@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { App, Container, Heddle, LogStream } from "../../client/index.ts";
+import { describeOutcome, nameContainer } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
-import { describeOutcome, nameContainer } from "../describe.ts";
 import { choice, wholeNumber } from "../flags.ts";
 import { OutputCopier } from "../run/output.ts";
 import { outputMode } from "../run/sink.ts";

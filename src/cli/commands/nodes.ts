@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import type { Node } from "../../client/index.ts";
+import { ago, describeIfAny, describeUsage, due } from "../../client/wording/index.ts";
 import { formatCpu, formatMemory, formatResources } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
-import { describeIfAny, describeUsage } from "../describe.ts";
 import { choice } from "../flags.ts";
 import { firstOf } from "../listing.ts";
 import { historyFields } from "../sparkline.ts";
-import { ago, due, type Format, fields, show, table } from "../terminal.ts";
+import { type Format, fields, show, table } from "../terminal.ts";
 import { addShrinkCommands } from "./shrink.ts";
 
 const STATES: Node["state"][] = ["ready", "draining", "drained", "unreachable", "lost"];

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { Queue } from "../../client/index.ts";
+import { describeBounds, describeIfAny, percent } from "../../client/wording/index.ts";
 import { formatResources } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
-import { describeBounds, describeIfAny } from "../describe.ts";
 import { type Format, show, table } from "../terminal.ts";
 
 export function addQueueCommands(program: Command): void {
@@ -30,8 +30,4 @@ function queueTable(queues: Queue[]): string[] {
     "FAIR SHARE": ({ fairShare }) => percent(fairShare),
     APPS: ({ apps }) => apps,
   });
-}
-
-function percent(part: number): string {
-  return part > 0 && part < 0.005 ? "<1%" : `${Math.round(part * 100)}%`;
 }

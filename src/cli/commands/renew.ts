@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Container, type Heddle, type Lease, UpdateError } from "../../client/index.ts";
+import { describeLeaseLeft, nameContainer } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
-import { describeLeaseLeft, nameContainer } from "../describe.ts";
 import { addLeaseFlags, type LeaseFlags, leaseOf } from "../lease-flags.ts";
 import { addContainerChoice, type ContainerChoice, findContainer, findContainers } from "../target.ts";
 import { type Format, note, show } from "../terminal.ts";

@@ -1,13 +1,14 @@
 /** `heddle node resize`, `drain` and `undrain`. */
 import { type Command, Option } from "commander";
 import type { DrainRequest, Node, ShrinkPlan } from "../../client/index.ts";
+import { counted, due } from "../../client/wording/index.ts";
 import { fits } from "../../protocol/resources.ts";
 import { formatDuration, formatResources, parseDuration } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
 import { amount, trimmed } from "../flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { untilDrained, untilFitting } from "../shrink-progress.ts";
-import { counted, due, type Format, print, show, table } from "../terminal.ts";
+import { type Format, print, show, table } from "../terminal.ts";
 
 interface Flags extends Format, ResourceFlags {
   deadline?: number;

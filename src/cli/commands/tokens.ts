@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import type { TokenRequest } from "../../client/index.ts";
+import { ago } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
 import { choice, names } from "../flags.ts";
 import { firstOf } from "../listing.ts";
-import { ago, type Format, note, show, table } from "../terminal.ts";
+import { type Format, note, show, table } from "../terminal.ts";
 
 interface CreateFlags extends Format, Pick<TokenRequest, "role" | "name"> {
   tenant?: string[];

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { type Change, type Container, type Heddle, UpdateError } from "../../client/index.ts";
+import { describeTerms, describeUpdates, describeWait, nameContainer } from "../../client/wording/index.ts";
 import { parseDuration } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
-import { describeTerms, describeUpdates, nameContainer } from "../describe.ts";
-import { describeWait } from "../explanation.ts";
 import { amount } from "../flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { signalCode, stopRequested } from "../signals.ts";

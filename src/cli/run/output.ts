@@ -3,8 +3,8 @@
  * are written. The others are read now and then while they run, and to their end once they have finished.
  */
 import { type Container, type Heddle, isRefused, type LogStream } from "../../client/index.ts";
+import { nameContainer } from "../../client/wording/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { nameContainer } from "../describe.ts";
 import { note } from "../terminal.ts";
 import { type OutputMode, openSink, type Sink } from "./sink.ts";
 

@@ -1,6 +1,5 @@
 /** What `heddle run` says of its job: only what is out of the ordinary, so one that goes well prints just its output. */
 import { type App, type Container, type Event, isBlameless, succeeded } from "../../client/index.ts";
-import { formatDuration } from "../../protocol/units.ts";
 import {
   ACTIONS_DONE,
   describeEnd,
@@ -8,7 +7,8 @@ import {
   describeOutcome,
   describeResult,
   nameContainer,
-} from "../describe.ts";
+} from "../../client/wording/index.ts";
+import { formatDuration } from "../../protocol/units.ts";
 
 const UPDATES_DONE = {
   promotion: "is promoted, and runs on as",

@@ -1,5 +1,5 @@
 import type { Event, Heddle, Wait } from "../../client/index.ts";
-import { describeWait } from "../explanation.ts";
+import { describeWait } from "../../client/wording/index.ts";
 import { note } from "../terminal.ts";
 
 /** How long a job goes without a grant before it is said to wait. An array that is being served in turn says nothing. */
