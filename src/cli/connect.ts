@@ -40,3 +40,8 @@ export function connect(credentials: Credentials = findCredentials()): Heddle {
     onOutage: (error) => note(error === undefined ? "The server is back." : `${error.message}. Trying again.`),
   });
 }
+
+/** The token is in the fragment, which a browser never sends. */
+export function dashboardLink({ url, token, cluster = "default" }: Credentials): string {
+  return `${url}/#${new URLSearchParams(cluster === "default" ? { token } : { token, cluster })}`;
+}
