@@ -1,6 +1,7 @@
 import type { Agent } from "../agent/index.ts";
+import { counted } from "../client/wording/index.ts";
 import { stopRequested } from "./signals.ts";
-import { counted, note, onClosedOutput } from "./terminal.ts";
+import { note, onClosedOutput } from "./terminal.ts";
 
 interface Service {
   agent: Agent | undefined;

@@ -2,11 +2,11 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { type Agent, startAgent } from "../../agent/index.ts";
 import { lockDirectory } from "../../agent/lock.ts";
 import { Heddle, nodeTransport } from "../../client/index.ts";
-import { environment } from "../connect.ts";
+import { dashboardLink, environment } from "../connect.ts";
 import { type Credentials, load, save, writePrivately } from "../saved.ts";
 import { serveUntilStopped } from "../serve.ts";
 import { type Format, note, show } from "../terminal.ts";
@@ -40,8 +40,8 @@ async function serve(dataDir: string, flags: DevFlags): Promise<void> {
   const token = keepSecret(join(dataDir, "secret"));
   let checkRuntime = (): void => undefined;
   guardRuntimes(() => checkRuntime());
-  const script = join(dirname(import.meta.filename), "worker.js");
-  const server = await startServer({ script, port: flags.port, dataDir: join(dataDir, "server"), secret: token });
+  const built = { script: join(import.meta.dirname, "worker.js"), assetsDir: join(import.meta.dirname, "dashboard") };
+  const server = await startServer({ ...built, port: flags.port, dataDir: join(dataDir, "server"), secret: token });
   try {
     const credentials = { url: server.url, token };
     const agent = flags.agent ? await startOwnAgent(credentials, join(dataDir, "agent")) : undefined;
@@ -91,6 +91,7 @@ function announce(credentials: Credentials, dataDir: string, flags: DevFlags): v
   const heddle = process.env.npm_package_name === "heddle" ? "npm run -s heddle --" : "heddle";
   show(flags, credentials, () => [
     `Heddle is running at ${credentials.url}, with its state in ${dataDir}. Ctrl-C stops it.`,
+    `Dashboard: ${dashboardLink(credentials)}`,
     "In another terminal, try:",
     ...(flags.agent ? [] : [`  ${heddle} agent`]),
     `  ${heddle} run -- echo hello`,

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Miniflare, type MiniflareOptions } from "miniflare";
 import { LIMITS } from "../../protocol/limits.ts";
+import { withAssets } from "./assets.ts";
 
 export interface ServerOptions {
   /** The bundled Worker. */
@@ -10,6 +11,8 @@ export interface ServerOptions {
   port: number;
   dataDir: string;
   secret: string;
+  /** The static assets, if they are wanted. */
+  assetsDir?: string;
 }
 
 export interface Server {
@@ -25,7 +28,7 @@ const LOOPBACK = "127.0.0.1";
 /** A test holds this equal to the one in `wrangler.toml`. */
 export const COMPATIBILITY_DATE = "2026-12-01";
 
-type WorkerEntry = Extract<MiniflareOptions, { workers: unknown }>["workers"][number];
+export type WorkerEntry = Extract<MiniflareOptions, { workers: unknown }>["workers"][number];
 
 /** What `wrangler.toml` says, as Miniflare wants it. `contents` is the bundled Worker's text. */
 export function workerEntry(contents: string, secret: string, port: number): WorkerEntry {
@@ -51,13 +54,14 @@ export function workerEntry(contents: string, secret: string, port: number): Wor
   };
 }
 
-export async function startServer({ script, port, dataDir, secret }: ServerOptions): Promise<Server> {
+export async function startServer({ script, port, dataDir, secret, assetsDir }: ServerOptions): Promise<Server> {
+  const worker = workerEntry(readFileSync(script, "utf8"), secret, port);
   const miniflare = new Miniflare({
     cf: false,
     host: LOOPBACK,
     port: 0,
     resourcePersistencePath: dataDir,
-    workers: [workerEntry(readFileSync(script, "utf8"), secret, port)],
+    workers: assetsDir === undefined ? [worker] : withAssets(worker, assetsDir),
   });
   try {
     const { origin } = await miniflare.unsafeGetDirectURL(NAME);
