@@ -8,6 +8,8 @@ export default defineConfig({
   cacheDir: "/tmp/vite",
   test: {
     include: ["test/cgroup/**/*.test.ts"],
+    // It would be kept in node_modules, and cleared whenever the lockfile has changed.
+    fsModuleCache: false,
     // The guest has one CPU, whose shares some tests measure.
     fileParallelism: false,
     reporters: ["verbose", ["json", { outputFile: "/dev/exchange/report.json" }]],
