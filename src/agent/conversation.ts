@@ -48,11 +48,10 @@ export class Conversation {
     this.#outlook = outlook;
     this.#machine = machine;
     this.#log = log;
-    const stateOf = supervisor.logStateOf.bind(supervisor);
-    this.reads = new LogReads(supervisor.logs, stateOf, (chunk, { container, stream, offset, waitMs }) => {
-      line.send({ chunks: [chunk] });
-      const to = chunk.offset + Buffer.byteLength(chunk.data, "base64");
-      if (waitMs > 0 && chunk.state === "open") supervisor.driver.follow({ id: container, stream, from: offset, to });
+    this.reads = new LogReads(supervisor.logs, {
+      stateOf: (id) => supervisor.logStateOf(id),
+      answer: (chunk) => line.send({ chunks: [chunk] }),
+      follow: (progress) => supervisor.driver.follow(progress),
     });
     this.#speak(true);
   }

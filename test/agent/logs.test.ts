@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { statSync, utimesSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { LogReads } from "../../src/agent/logs/reads.ts";
 import { KEPT_BYTES, logPath, RingWriter, readRing } from "../../src/agent/logs/ring.ts";
 import { LogStore } from "../../src/agent/logs/store.ts";
 import { scratchDir } from "./scratch.ts";
@@ -53,4 +54,20 @@ test("floods push out one another's logs, and not the older small ones of others
     store.retire([id]);
   }
   expect(Object.keys(sizes).filter((id) => store.has(id))).toEqual(["quiet", "flood-2", "flood-3"]);
+});
+
+test("a follower is kept in mind for as long as its read of a quiet log is held", () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const dir = scratchDir();
+  write(dir, "a", Buffer.alloc(7));
+  const reader = { stateOf: () => "open", answer: vi.fn(), follow: vi.fn() };
+  const reads = new LogReads(new LogStore(dir, expect.unreachable), reader);
+  reads.add({ id: "r", container: "a", stream: "stdout", offset: 7, waitMs: 20_000 });
+  for (let second = 1; second <= 20; second++) {
+    expect(reader.answer).not.toHaveBeenCalled();
+    vi.advanceTimersByTime(1000);
+    expect(reader.follow).toHaveBeenNthCalledWith(second, { id: "a", stream: "stdout", from: 7, to: 7 });
+  }
+  expect([reader.answer.mock.calls.length, vi.getTimerCount()]).toEqual([1, 0]);
 });

@@ -1,35 +1,32 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import type { LogChunk, LogRead } from "../../protocol/schemas/agent.ts";
+import type { Progress } from "../driver.ts";
 import type { LogStore } from "./store.ts";
 
-/** A read can overtake its container's launch, but not by long. */
-const LAUNCH_WAIT_MS = 1000;
+/** A read can overtake its container's launch, but not by this long. A follower is not forgotten in this time either. */
+const LOOK_AGAIN_MS = 1000;
+
+export interface Reader {
+  stateOf(id: string): LogChunk["state"];
+  answer(chunk: LogChunk): void;
+  /** Someone is following the stream, and has it up to this offset. */
+  follow(progress: Progress): void;
+}
 
 /** Answers reads of logs, holding each one back until there is something to say or its time is up. */
 export class LogReads {
   readonly #store: LogStore;
-  readonly #stateOf: (id: string) => LogChunk["state"];
-  readonly #answer: (chunk: LogChunk, read: LogRead) => void;
+  readonly #reader: Reader;
   readonly #held = new Map<LogRead, NodeJS.Timeout>();
 
-  constructor(
-    store: LogStore,
-    stateOf: (id: string) => LogChunk["state"],
-    answer: (chunk: LogChunk, read: LogRead) => void,
-  ) {
+  constructor(store: LogStore, reader: Reader) {
     this.#store = store;
-    this.#stateOf = stateOf;
-    this.#answer = answer;
+    this.#reader = reader;
   }
 
   add(read: LogRead): void {
     const waitMs = Math.min(read.waitMs, LIMITS.waitMs);
-    const firstMs = Math.min(waitMs, LAUNCH_WAIT_MS);
-    const lookAgain = (): void => {
-      if (this.#stateOf(read.container) === "unknown") this.#serve(read, true);
-      else this.#hold(read, waitMs - firstMs, () => this.#serve(read, true));
-    };
-    this.#hold(read, firstMs, lookAgain);
+    this.#hold(read, waitMs);
     this.#serve(read, waitMs === 0);
   }
 
@@ -38,7 +35,8 @@ export class LogReads {
   }
 
   onChange(): void {
-    for (const read of this.#held.keys()) if (this.#stateOf(read.container) === "closed") this.#serve(read, false);
+    for (const read of this.#held.keys())
+      if (this.#reader.stateOf(read.container) === "closed") this.#serve(read, false);
   }
 
   close(): void {
@@ -46,8 +44,21 @@ export class LogReads {
     this.#held.clear();
   }
 
-  #hold(read: LogRead, waitMs: number, then: () => void): void {
-    this.#held.set(read, setTimeout(then, waitMs));
+  /** A follower whose read is being held is not stalled, so a burst after a quiet spell must still wait for it. */
+  #hold(read: LogRead, leftMs: number): void {
+    const lookAgain = (): void => {
+      if (leftMs <= LOOK_AGAIN_MS || this.#reader.stateOf(read.container) === "unknown") {
+        this.#serve(read, true);
+      } else {
+        this.#follow(read, read.offset);
+        this.#hold(read, leftMs - LOOK_AGAIN_MS);
+      }
+    };
+    this.#held.set(read, setTimeout(lookAgain, Math.min(leftMs, LOOK_AGAIN_MS)));
+  }
+
+  #follow({ container, stream, offset }: LogRead, to: number): void {
+    this.#reader.follow({ id: container, stream, from: offset, to });
   }
 
   #serve(read: LogRead, isDue: boolean): void {
@@ -55,11 +66,13 @@ export class LogReads {
     if (!isDue && chunk.state !== "closed" && chunk.size <= read.offset) return;
     clearTimeout(this.#held.get(read));
     this.#held.delete(read);
-    this.#answer(chunk, read);
+    this.#reader.answer(chunk);
+    if (read.waitMs > 0 && chunk.state === "open")
+      this.#follow(read, chunk.offset + Buffer.byteLength(chunk.data, "base64"));
   }
 
   #chunkFor({ id, container, stream, offset }: LogRead): LogChunk {
-    const state = this.#stateOf(container);
+    const state = this.#reader.stateOf(container);
     const excerpt = state === "unknown" ? undefined : this.#store.read(container, stream, offset, LIMITS.logReadBytes);
     if (excerpt === undefined) return { read: id, offset, data: "", size: 0, state: "unknown" };
     return { read: id, ...excerpt, data: excerpt.data.toString("base64"), state };
