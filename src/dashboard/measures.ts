@@ -1,0 +1,43 @@
+/** The two resources whose use is measured, as the dashboard shows them. */
+import type { Usage } from "../protocol/schemas/common.ts";
+import { formatMemory } from "../protocol/units.ts";
+
+export interface Measure {
+  readonly key: keyof Usage;
+  /** As in the lending policy. */
+  readonly name: "cpu" | "memory";
+  readonly title: string;
+  /** What a chart counts in, so that its ticks are round numbers. */
+  readonly unit: number;
+  format(amount: number): string;
+}
+
+const count = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+
+export function formatCount(amount: number): string {
+  return count.format(amount);
+}
+
+export const CPU: Measure = {
+  key: "cpuMillis",
+  name: "cpu",
+  title: "CPU",
+  unit: 1000,
+  format: (cpuMillis) => formatCount(cpuMillis / 1000),
+};
+
+export const MEMORY: Measure = {
+  key: "memoryMiB",
+  name: "memory",
+  title: "Memory",
+  unit: 1024,
+  format: (memoryMiB) => formatMemory(Math.round(memoryMiB)),
+};
+
+export const MEASURES: readonly Measure[] = [CPU, MEMORY];
+
+/** The time of day in the browser's zone, with the date if that is not today's. */
+export function formatClock(at: number, timeStyle: "short" | "medium" = "medium"): string {
+  const isToday = new Date(at).toDateString() === new Date().toDateString();
+  return new Date(at).toLocaleString([], { dateStyle: isToday ? undefined : "short", timeStyle, hourCycle: "h23" });
+}
