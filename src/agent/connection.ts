@@ -19,6 +19,9 @@ const HANDSHAKE_TIMEOUT_MS = 10_000;
 /** How a socket ended, or why there was none. */
 type Ending = "removed" | "fenced" | "unauthenticated" | { trouble: string };
 
+/** The cluster has sent this agent away, so starting it again is for a person to decide. */
+export class Dismissed extends Error {}
+
 export interface ConnectionParts {
   enrolment: Enrolment;
   supervisor: Supervisor;
@@ -70,13 +73,13 @@ export class Connection {
     const ending = await this.#converse(enrolment.token);
     switch (ending) {
       case "fenced":
-        throw new Error(`Another agent has connected as ${enrolment.name}. Was this one's data directory copied?`);
+        throw new Dismissed(`Another agent has connected as ${enrolment.name}. Was this one's data directory copied?`);
       case "removed":
         log(`Node ${enrolment.name} was removed from the cluster. Stopping its containers.`);
         await supervisor.abandon(signal);
         enrolment.forget();
         if (this.#isStartingUp) return undefined;
-        throw new Error(`Node ${enrolment.name} was removed from the cluster. Start the agent again to rejoin.`);
+        throw new Dismissed(`Node ${enrolment.name} was removed from the cluster. Start the agent again to rejoin.`);
       case "unauthenticated":
         return this.#isStartingUp ? this.#enrol() : "the server refuses this node's token";
       default:

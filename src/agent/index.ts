@@ -16,6 +16,7 @@ import { freePort } from "./ports.ts";
 import { Supervisor } from "./supervisor.ts";
 import { accountsFor } from "./users.ts";
 
+export { Dismissed } from "./connection.ts";
 export type { AgentOptions };
 
 const PRUNE_LOGS_EVERY_MS = 1000;

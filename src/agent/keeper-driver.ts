@@ -13,10 +13,13 @@ import type { Changes, ContainerRecord, Driver, DriverEvents, Lending, Progress 
 import { EXIT_DUPLICATE, type Greeting, receive, SOCKET_NAME, send, type Update } from "./keeper/messages.ts";
 import { SYSTEM_PATH } from "./launches.ts";
 
-/** Always the bundle, which starts in a fraction of the time that its sources take. */
-const KEEPER = fileURLToPath(
-  new URL(import.meta.url.endsWith(".ts") ? "../../dist/keeper.js" : "keeper.js", import.meta.url),
-);
+/** Defined by the build of the single-file agent, which is its own keeper. */
+declare const IS_SINGLE_FILE: true | undefined;
+/** Always a bundle, which starts in a fraction of the time that its sources take. */
+const KEEPER =
+  typeof IS_SINGLE_FILE === "undefined"
+    ? [fileURLToPath(new URL(import.meta.url.endsWith(".ts") ? "../../dist/keeper.js" : "keeper.js", import.meta.url))]
+    : [import.meta.filename, "keeper"];
 /** A fork costs more the more memory and threads there are, and the keeper forks for every container. */
 const KEEPER_FLAGS = [
   "--no-warnings",
@@ -171,7 +174,7 @@ function deservesAnotherTry({ exitCode, signalCode }: ChildProcess): boolean {
 
 async function startKeeper(layout: Layout, logPath: string): Promise<ChildProcess> {
   const log = fs.openSync(logPath, "a", 0o600);
-  const keeper = spawn(process.execPath, [...KEEPER_FLAGS, KEEPER, layout.root], {
+  const keeper = spawn(process.execPath, [...KEEPER_FLAGS, ...KEEPER, layout.root], {
     cwd: "/",
     env: { PATH: `${SYSTEM_PATH}:${process.env.PATH}` },
     detached: true,

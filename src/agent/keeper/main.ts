@@ -75,7 +75,7 @@ async function serve(layout: Layout): Promise<void> {
 }
 
 try {
-  await serve(layoutOf(process.argv[2] ?? ""));
+  await serve(layoutOf(process.argv.at(-1) ?? ""));
 } catch (error) {
   if (error instanceof DirectoryInUse) process.exit(EXIT_DUPLICATE);
   console.error((error as Error).message);
