@@ -70,6 +70,11 @@ export class Heddle extends Updater {
     return this.#get(["history"], signal, query);
   }
 
+  /** In Prometheus's text format. */
+  getMetrics(signal?: AbortSignal): Promise<string> {
+    return this.#connection.send({ method: "GET", path: ["metrics"], signal }, (reply) => reply.text());
+  }
+
   whoami(signal?: AbortSignal): Promise<Identity> {
     return this.#get(["whoami"], signal);
   }

@@ -11,6 +11,8 @@ export interface LogOptions extends LogsQuery {
   signal?: AbortSignal;
   /** Told how many bytes are skipped here, because the machine keeps only so much of a stream. */
   onDropped?: (bytes: number) => void;
+  /** With `last`: told how many bytes are passed over before the first one that is given. */
+  onSkipped?: (bytes: number) => void;
   /** With this, a machine that does not answer is waited for, and this is told of each failed try. */
   onUnreachable?: (error: HeddleError) => void;
   /**
@@ -26,13 +28,15 @@ export async function* readLogs(
   id: string,
   options: LogOptions,
 ): AsyncGenerator<Uint8Array, void> {
-  const { stream, follow, signal, onDropped, onUnreachable, onTailOnly } = options;
+  const { stream, follow, signal, onDropped, onSkipped, onUnreachable, onTailOnly } = options;
   const call = { method: "GET" as const, path: ["containers", id, "logs"], waitMs: follow ? LIMITS.waitMs : 0, signal };
-  let offset = options.offset ?? 0;
+  let { offset = 0, last } = options;
   for (let fruitless = 0; ; fruitless++) {
     if (fruitless > 1) await backOff(fruitless - 2, signal);
     const reply = await connection
-      .send({ ...call, query: { stream, offset, follow } }, (opened) => (onTailOnly ? opened : refuseTail(opened, id)))
+      .send({ ...call, query: { stream, offset, last, follow } }, (opened) =>
+        onTailOnly ? opened : refuseTail(opened, id),
+      )
       .catch((error) => {
         if (onUnreachable === undefined || !isRefused(error, "node-unreachable")) throw error;
         onUnreachable(error);
@@ -40,8 +44,9 @@ export async function* readLogs(
     if (reply === undefined) continue;
 
     const start = Number(reply.header(LOG_HEADERS.offset) ?? offset);
-    if (start > offset) (isTailOnly(reply) ? onTailOnly : onDropped)?.(start - offset);
-    offset = start;
+    const onGap = last === undefined ? onDropped : onSkipped;
+    if (start > offset) (isTailOnly(reply) ? onTailOnly : onGap)?.(start - offset);
+    [offset, last] = [start, undefined];
     let broken = false;
     try {
       for await (const chunk of reply.chunks()) {

@@ -34,7 +34,7 @@ export interface Route {
   body?: z.ZodType;
   /** It makes something: it answers 201 and honours `Idempotency-Key`. */
   creates?: true;
-  reply: z.ZodType | "bytes" | "socket";
+  reply: z.ZodType | "bytes" | "metrics" | "socket";
 }
 
 const ADMIN = ["admin"] as const;
@@ -46,6 +46,7 @@ const OBSERVERS = ["admin", "viewer"] as const;
 export const ROUTES = {
   getCluster: { method: "GET", path: "", summary: "Read the cluster's totals", roles: ["admin", "viewer", "tenant"], reply: ClusterTotals },
   getHistory: { method: "GET", path: "/history", summary: "Read the cluster's capacity, allocation and use over the last day", roles: ["admin", "viewer", "tenant"], query: HistoryQuery, reply: ClusterHistory },
+  getMetrics: { method: "GET", path: "/metrics", summary: "Read the metrics, in Prometheus's text format", roles: OBSERVERS, reply: "metrics" },
   whoami: { method: "GET", path: "/whoami", summary: "Describe the calling token", roles: ["admin", "viewer", "tenant", "join"], reply: Identity },
   getConfig: { method: "GET", path: "/config", summary: "Read the configuration as it was written", roles: ADMIN, reply: Config },
   putConfig: { method: "PUT", path: "/config", summary: "Replace the configuration", roles: ADMIN, query: ConfigQuery, body: Config, reply: Config },

@@ -3,6 +3,7 @@ import type { Delivery, Liveness, Report } from "../core/node/messages.ts";
 import type { Refusal } from "../protocol/problems.ts";
 import type { RouteName } from "../protocol/routes.ts";
 import type { Heartbeat, LogChunk, LogRead, Orders } from "../protocol/schemas/agent.ts";
+import type { Usage } from "../protocol/schemas/common.ts";
 import type { Node } from "../protocol/schemas/nodes.ts";
 import type { Bearer } from "./tokens.ts";
 
@@ -68,8 +69,8 @@ export interface NodeCalls {
   fetch(request: Request): Response;
   heartbeat(speaker: Speaker, heartbeat: Heartbeat): Promise<Orders | Refusal>;
   deliver(delivery: Delivery): Liveness;
-  /** From the patrol of the coordinator. */
-  lookIn(): void;
+  /** From the patrol of the coordinator. Gives the machine's latest use. */
+  lookIn(): Usage | undefined;
   /** The node was removed. */
   dismiss(): Promise<void>;
   /** Of one container, or else of the machine. No history is looked for before `since`. */

@@ -16,6 +16,8 @@ export interface Report
   readonly resend?: boolean;
   /** Present when it has moved. `null` withdraws the last, which has gone stale. */
   readonly forecast?: Forecast | null;
+  /** Of the machine, to be shown. It is never the reason for a report. */
+  readonly used?: Usage;
 }
 
 /** From the coordinator. The reply is the node's liveness. */

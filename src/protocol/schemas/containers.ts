@@ -107,6 +107,7 @@ export type LogStream = z.infer<typeof LogStream>;
 export const LogsQuery = z.strictObject({
   stream: LogStream.optional().describe("`stdout` by default"),
   offset: queryInteger(0, Number.MAX_SAFE_INTEGER).optional().describe("In bytes from the start of the stream"),
+  last: queryInteger(0, Number.MAX_SAFE_INTEGER).optional().describe("Start at most this many bytes before the end"),
   follow: z.stringbool().optional().describe("Keep the reply open for new output"),
 });
 export type LogsQuery = z.infer<typeof LogsQuery>;

@@ -1,8 +1,10 @@
 /** The HTTP API: a router made from the table of routes. */
 import { Hono } from "hono";
+import { routePath } from "hono/route";
 import { isRefusal, refuse } from "../../protocol/problems.ts";
 import { ROUTES, type Route, type RouteName } from "../../protocol/routes.ts";
 import type { Env } from "../env.ts";
+import { logError } from "../log.ts";
 import { admit } from "./admit.ts";
 import { dispatch } from "./dispatch.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -10,7 +12,6 @@ import { problemReply } from "./replies.ts";
 
 export function createApi(): Hono<{ Bindings: Env }> {
   const api = new Hono<{ Bindings: Env }>({ strict: false });
-  api.get("/", (context) => context.json({ name: "heddle", api: "/v1/clusters/default", openapi: "/openapi.json" }));
   api.get("/healthz", (context) => context.json({ ok: true }));
   api.get("/openapi.json", (context) => context.json(openApiDocument()));
 
@@ -31,8 +32,10 @@ export function createApi(): Hono<{ Bindings: Env }> {
   }
 
   api.notFound(() => problemReply(refuse("not-found", "there is no such route; /openapi.json lists them")));
-  api.onError((error) => {
-    console.error(error);
+  api.onError((error, context) => {
+    // The pattern and not the path, in which someone may have put a token where an id belongs.
+    const route = `${context.req.method} ${routePath(context)}`;
+    logError("request.failed", { cluster: context.req.param("cluster"), route }, error);
     return problemReply(refuse("internal", "the request failed; the Worker's log has the cause"));
   });
   return api;

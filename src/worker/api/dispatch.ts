@@ -6,6 +6,7 @@ import type { LogsQuery } from "../../protocol/schemas/containers.ts";
 import { type Call, type Env, SPEAKER_HEADER, type Speaker } from "../env.ts";
 import { sign } from "../tokens.ts";
 import { readLogs } from "./logs.ts";
+import { METRICS_TYPE, metricsText } from "./metrics.ts";
 import { askCoordinator, callObject } from "./objects.ts";
 import { countReply } from "./rate.ts";
 import { jsonReply } from "./replies.ts";
@@ -19,6 +20,8 @@ export async function dispatch(env: Env, name: RouteName, call: Call, request: R
   countReply(call, answer);
   if (isRefusal(answer)) return answer;
   const { json, etag, node } = answer;
+  if (name === "getMetrics")
+    return new Response(metricsText(JSON.parse(json)), { headers: { "Content-Type": METRICS_TYPE } });
   if (node === undefined) return jsonReply(json, "creates" in ROUTES[name] ? 201 : 200, etag);
 
   const container = name === "getContainer" ? call.target : undefined;

@@ -11,8 +11,11 @@ import { checkRate, countAdmitted, countReply } from "./rate.ts";
 /** A reply ends at either bound, well inside the platform's limit on calls. The reader then asks again. */
 const MAX_READS = 400;
 const MAX_REPLY_MS = 300_000;
-/** How long the agent holds a follower's read, and how often a follower's token is checked again. */
-const FOLLOW_WAIT_MS = 1000;
+/** How long the agent holds a follower's read. The first is short, because the reply's headers wait for it. */
+const FOLLOW_WAIT_MS = 20_000;
+const FIRST_WAIT_MS = 1000;
+/** No output is passed on to a token that was last checked longer ago than this. */
+const CHECK_LASTS_MS = 1000;
 const UNLAUNCHED_PAUSE_MS = 200;
 
 interface Piece {
@@ -25,7 +28,8 @@ interface Piece {
 
 export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Response | Refusal> {
   const read = reader(env, call);
-  const first = await read(call.query.offset ?? 0);
+  const start = await startOf(read, call.query);
+  const first = isRefusal(start) ? start : await read(start, FIRST_WAIT_MS);
   if (isRefusal(first)) return first;
   const headers = new Headers({
     "Content-Type": "text/plain; charset=utf-8",
@@ -44,7 +48,14 @@ export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Respons
   return new Response(new ReadableStream({ pull }), { headers });
 }
 
-type Read = (offset: number) => Promise<Piece | Refusal>;
+/** `waitMs` is how long a follower waits for output. */
+type Read = (offset: number, waitMs: number) => Promise<Piece | Refusal>;
+
+async function startOf(read: Read, { offset = 0, last }: LogsQuery): Promise<number | Refusal> {
+  if (last === undefined) return offset;
+  const end = await read(Number.MAX_SAFE_INTEGER, 0);
+  return isRefusal(end) ? end : Math.max(offset, end.size - last);
+}
 
 async function* pieces(read: Read, first: Piece, follow: boolean): AsyncGenerator<Uint8Array> {
   const deadlineAt = Date.now() + MAX_REPLY_MS;
@@ -55,33 +66,36 @@ async function* pieces(read: Read, first: Piece, follow: boolean): AsyncGenerato
     const isComplete = follow ? piece.state === "closed" && offset >= piece.size : offset >= first.size;
     if (isComplete || reads === MAX_READS || Date.now() >= deadlineAt) return;
     if (piece.state === "unknown") await scheduler.wait(UNLAUNCHED_PAUSE_MS);
-    const next = await read(offset);
+    const next = await read(offset, FOLLOW_WAIT_MS);
     // Only the headers of a new reply can tell of an error or a gap.
     if (isRefusal(next) || next.offset !== offset) return;
     piece = next;
   }
 }
 
+/** Asks the coordinator where the output is, which also checks the token, unless it has just done so. */
+function locator(env: Env, call: Call): () => Promise<LogSource | Refusal> {
+  let located: { source: LogSource; at: number } | undefined;
+  return async () => {
+    if (located?.source.isLaunched && Date.now() - located.at < CHECK_LASTS_MS) return located.source;
+    // Otherwise one request would buy hundreds of calls to the coordinator.
+    const answer = (located && (await checkRate(env, call))) ?? (await askCoordinator(env, "readLogs", call));
+    if (located !== undefined) countAdmitted(call);
+    countReply(call, answer);
+    if (isRefusal(answer)) return answer;
+    located = { source: JSON.parse(answer.json), at: Date.now() };
+    return located.source;
+  };
+}
+
 function reader(env: Env, call: Call<LogsQuery>): Read {
   const { stream = "stdout", follow } = call.query;
-  let located: { source: LogSource; at: number } | undefined;
-  return async (offset) => {
-    if (located === undefined || !located.source.isLaunched || Date.now() - located.at >= FOLLOW_WAIT_MS) {
-      // Otherwise one request would buy hundreds of calls to the coordinator.
-      const answer = (located && (await checkRate(env, call))) ?? (await askCoordinator(env, "readLogs", call));
-      if (located !== undefined) countAdmitted(call);
-      countReply(call, answer);
-      if (isRefusal(answer)) return answer;
-      located = { source: JSON.parse(answer.json), at: Date.now() };
-    }
-    const { source } = located;
+  const locate = locator(env, call);
+  return async (offset, waitMs) => {
+    const source = await locate();
+    if (isRefusal(source)) return source;
     const { node, tenant, isLaunched } = source;
-    const request = {
-      container: call.target,
-      stream,
-      offset,
-      waitMs: follow && !source.isFinished ? FOLLOW_WAIT_MS : 0,
-    };
+    const request = { container: call.target, stream, offset, waitMs: follow && !source.isFinished ? waitMs : 0 };
     const chunk =
       isLaunched && node !== undefined
         ? await callObject(() => env.NODE.getByName(node).readLog(request, tenant))
@@ -89,7 +103,9 @@ function reader(env: Env, call: Call<LogsQuery>): Read {
     if (isRefusal(chunk)) return chunk;
     if (chunk === undefined || chunk.state === "unknown")
       return withoutMachine(source, offset, chunk !== undefined, follow);
-    return { ...chunk, bytes: Uint8Array.fromBase64(chunk.data) };
+    // The token may have been revoked while the read was held.
+    const again = chunk.data === "" ? source : await locate();
+    return isRefusal(again) ? again : { ...chunk, bytes: Uint8Array.fromBase64(chunk.data) };
   };
 }
 

@@ -46,6 +46,7 @@ function describe(name: string, route: Route): RouteConfig {
 
 function success({ reply, creates }: Route): RouteConfig["responses"] {
   if (reply === "socket") return { 101: { description: "Heartbeat messages go up the socket, and Orders come down" } };
+  if (reply === "metrics") return { 200: { description: "Done", content: { "text/plain": { schema: z.string() } } } };
   if (reply !== "bytes") {
     return { [creates ? 201 : 200]: { description: "Done", content: { "application/json": { schema: reply } } } };
   }

@@ -34,6 +34,11 @@ export function identify({ cluster }: Store, { claims, secret }: Bearer, env: En
   return { token, tenant: token.tenant };
 }
 
+/** For the log: the id of the token, or of the node, that made a call. */
+export function actorOf({ claims }: Bearer): string {
+  return claims.role === "attempt" ? appId(claims.app) : claims.id;
+}
+
 /** Refuses a master whose attempt has ended. The last one may still read what became of its application. */
 export function checkMaster({ cluster, apps }: Store, { master }: Caller): Refusal | undefined {
   if (master === undefined) return undefined;

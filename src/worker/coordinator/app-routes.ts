@@ -6,14 +6,15 @@ import { explain } from "../../core/cluster/scheduling/explain.ts";
 import { DEFAULT } from "../../core/cluster/scheduling/queue-tree.ts";
 import { containersOf, isConcluded } from "../../core/cluster/state.ts";
 import { appView, askViews, containerView } from "../../core/cluster/views.ts";
-import { MASTER_ASK } from "../../protocol/ids.ts";
+import { appSerial, MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import type { AppsQuery, App as AppView, Registration } from "../../protocol/schemas/apps.ts";
 import type { Page } from "../../protocol/schemas/common.ts";
+import type { Listed } from "../storage/app-history.ts";
 import { ATTEMPT_LIFE_S, sign } from "../tokens.ts";
 import { type Caller, type FoundApp, findApp } from "./access.ts";
-import { answer, type Context, type Decision, type Operations } from "./operation.ts";
+import { answer, type Context, type Decision, type Operations, readCursor } from "./operation.ts";
 
 /** A page ends early once it shows this many asks, which bounds the size of a reply. */
 const ASKS_PER_PAGE = 10_000;
@@ -38,8 +39,8 @@ export const appRoutes: Operations<
   },
 
   listApps(context, { query }): Decision {
-    const before = Number(query.cursor ?? Number.MAX_SAFE_INTEGER);
-    if (!Number.isSafeInteger(before)) return refuse("invalid-request", "cursor: send the `next` of a page", "cursor");
+    const before = readCursor(query.cursor, Number.MAX_SAFE_INTEGER);
+    if (isRefusal(before)) return before;
     return checkOwnTenant(context.caller, query.tenant) ?? (() => answer(listApps(context, query, before)));
   },
 
@@ -121,14 +122,16 @@ function checkOwnTenant({ tenant: own }: Caller, tenant: string | undefined): Re
 
 function listApps({ store, caller }: Context, query: AppsQuery, before: number): Page<AppView> {
   const { tenant = caller.tenant, state, limit = LIMITS.itemsPerPage } = query;
+  const matches = filterOf(query);
   const live = store.cluster.apps
     .values()
     .map(({ record }) => record)
-    .filter((app) => app.id < before && (tenant ?? app.tenant) === app.tenant)
-    .filter((app) => state === undefined || state === "live" || state === app.state);
+    .filter((app) => app.id < before && (tenant ?? app.tenant) === app.tenant && matches(app));
   const mayHaveFinished = state !== "live" && state !== "pending" && state !== "running";
-  const finished = mayHaveFinished ? store.apps.list(before, limit + 1, tenant, state) : [];
-  const ids = [...live.map(({ id }) => id), ...finished].sort((a, b) => b - a);
+  const { found, through } = mayHaveFinished
+    ? store.apps.list(tenant, before, limit, matches)
+    : { found: [], through: 0 };
+  const ids = [...live.map(({ id }) => id), ...found].filter((id) => id >= through).sort((a, b) => b - a);
 
   const items: AppView[] = [];
   let asks = 0;
@@ -138,5 +141,17 @@ function listApps({ store, caller }: Context, query: AppsQuery, before: number):
     items.push(view);
     asks += view.asks.length;
   }
-  return { items };
+  return { items, next: through === 0 ? undefined : String(through) };
+}
+
+function filterOf({ state = "live", queue = "", search = "" }: AppsQuery): (app: Listed) => boolean {
+  const folded = (text: string): string => text.normalize().toLowerCase();
+  const sought = folded(search.trim());
+  const soughtId = appSerial(sought);
+  // As in a submission, the path may be written with dots.
+  const prefix = (queue.match(/[^./\s]+/g) ?? []).map((name) => `${name}/`).join("");
+  return (app) =>
+    (state === "live" || state === app.state) &&
+    `${app.queue}/`.startsWith(prefix) &&
+    (sought === "" || app.id === soughtId || folded(app.name).includes(sought));
 }

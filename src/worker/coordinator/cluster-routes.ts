@@ -7,17 +7,20 @@ import { type Cluster, present } from "../../core/cluster/state.ts";
 import { queueViews } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, refuse } from "../../protocol/problems.ts";
-import type { ClusterTotals } from "../../protocol/schemas/cluster.ts";
+import type { ClusterHistory } from "../../protocol/schemas/cluster.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { Identity, Issued, Token } from "../../protocol/schemas/tokens.ts";
 import type { Answer, Call } from "../env.ts";
+import type { Fields } from "../log.ts";
 import { sign } from "../tokens.ts";
 import { notFound } from "./access.ts";
 import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
+import { totalsOf, vitalsOf } from "./vitals.ts";
 
 type Names =
   | "getCluster"
   | "getHistory"
+  | "getMetrics"
   | "whoami"
   | "listQueues"
   | "getConfig"
@@ -32,27 +35,17 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
     return () => answer(hasNeighbours(cluster, target));
   },
 
-  getCluster({ store: { cluster }, env }, { cluster: name }): Decision {
-    return () =>
-      answer({
-        name,
-        local: env.HEDDLE_LOCAL === "true",
-        capacity: cluster.capacity,
-        guaranteed: cluster.root.guaranteed,
-        opportunistic: cluster.root.opportunistic,
-        nodes: {
-          ...cluster.nodeCounts,
-          ready: cluster.nodeCounts.ready - cluster.drainingCount,
-          draining: cluster.drainingCount,
-        },
-        apps: cluster.apps.size,
-        containers: cluster.containers.size,
-      } satisfies ClusterTotals);
+  getCluster(context): Decision {
+    return () => answer(totalsOf(context));
   },
 
-  getHistory({ store: { cluster } }): Decision {
-    const { now: at, capacity, root } = cluster;
-    return () => answer({ items: [{ at, capacity, guaranteed: root.guaranteed, opportunistic: root.opportunistic }] });
+  getHistory({ store: { cluster }, survey }, { query: { since } }): Decision {
+    return () => answer({ items: survey.history(cluster, since) } satisfies ClusterHistory);
+  },
+
+  /** The Worker turns these into text, which spares the coordinator most of the work. */
+  getMetrics(context): Decision {
+    return () => answer(vitalsOf(context));
   },
 
   whoami({ caller }): Decision {
@@ -71,7 +64,7 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
     return () => configAnswer(cluster);
   },
 
-  putConfig({ store: { cluster }, polls }, { body, ifMatch, query: { dryRun } }): Decision {
+  putConfig({ store: { cluster }, polls, audit }, { body, ifMatch, query: { dryRun } }): Decision {
     // A proxy that compresses the reply weakens its ETag, and people leave out the quotes.
     const versions = ifMatch?.split(",").map((tag) => tag.trim().replace(/^W\//, "").replaceAll('"', ""));
     const isCurrent =
@@ -83,11 +76,12 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
     const refusal = configure(cluster, body as ConfigDocument, dryRun);
     if (refusal !== undefined) return refusal;
     if (dryRun) return () => ({ ...configAnswer(cluster), ...answer(body) });
+    audit("config.changed", { version: cluster.settings.configVersion });
     polls.wakeAll();
     return () => configAnswer(cluster);
   },
 
-  createToken({ store: { cluster }, env }, { cluster: name, body, idempotency }): Decision {
+  createToken({ store: { cluster }, env, audit }, { cluster: name, body, idempotency }): Decision {
     const key = idempotency && `${idempotency.digest} ${idempotency.key}`;
     let token = cluster.tokens.values().find((earlier) => key !== undefined && earlier.key === key);
     if (token === undefined) {
@@ -101,6 +95,7 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
       token = { ...body, id: `t-${crypto.getRandomValues(new Uint8Array(8)).toHex()}`, createdAt: cluster.now, key };
       cluster.tokens.set(token.id, token);
       cluster.changes.put("token", token.id, token);
+      audit("token.created", tokenFields(token));
     }
     const { id, role, tenant } = token;
     return async () => answer({ id, token: await sign(env, name, { role, id, tenant }) } satisfies Issued);
@@ -110,11 +105,12 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
     return () => answer(page(cluster.tokens.after(cursor), limit, ({ id }) => id, tokenView));
   },
 
-  revokeToken({ store: { cluster }, polls }, { target }): Decision {
+  revokeToken({ store: { cluster }, polls, audit }, { target }): Decision {
     const token = cluster.tokens.get(target);
     if (token === undefined) return notFound("token", target);
     cluster.tokens.delete(target);
     cluster.changes.put("token", target, null);
+    audit("token.revoked", tokenFields(token));
     // Each open poll checks its token again when it wakes.
     polls.wakeAll();
     return () => answer(tokenView(token));
@@ -123,6 +119,10 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
 
 function configAnswer({ settings }: Cluster): Answer {
   return { ...answer(settings.config), etag: `"${settings.configVersion}"` };
+}
+
+function tokenFields({ id, name, role, tenant }: TokenRecord): Fields {
+  return { tokenId: id, name, role, tenant };
 }
 
 function tokenView({ key: _, ...token }: TokenRecord): Token {

@@ -4,12 +4,13 @@ import { appOf, type Cluster, present } from "../../core/cluster/state.ts";
 import { containerView, stateOf } from "../../core/cluster/views.ts";
 import { containerSerial } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
+import { hasFailed } from "../../protocol/outcomes.ts";
+import { isRefusal, type Refusal } from "../../protocol/problems.ts";
 import type { Page } from "../../protocol/schemas/common.ts";
 import type { ContainersQuery, Container as ContainerView } from "../../protocol/schemas/containers.ts";
-import type { Owned } from "../storage/container-history.ts";
+import type { Owned, Walk } from "../storage/container-history.ts";
 import { findApp, maySee, notFound } from "./access.ts";
-import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
+import { answer, type Context, type Decision, type Operations, page, readCursor } from "./operation.ts";
 
 /** What the Worker needs to know to read a container's output. */
 export interface LogSource {
@@ -25,11 +26,12 @@ export interface LogSource {
 export const containerRoutes: Operations<"listContainers" | "getContainer" | "readLogs"> = {
   listContainers(context, { query }): Decision {
     const { store, caller } = context;
-    const after = Number(query.cursor ?? 0);
-    if (!Number.isSafeInteger(after)) return refuse("invalid-request", "cursor: send the `next` of a page", "cursor");
+    const sign = query.order === "newest" ? -1 : 1;
+    const after = readCursor(query.cursor, sign > 0 ? 0 : -Number.MAX_SAFE_INTEGER);
+    if (isRefusal(after)) return after;
     const target = query.app ?? caller.master?.app;
     const app = target === undefined ? undefined : findApp(store, caller, target);
-    return isRefusal(app) ? app : () => answer(listContainers(context, query, app?.id, after));
+    return isRefusal(app) ? app : () => answer(listContainers(context, query, app?.id, { sign, after }));
   },
 
   getContainer(context, { target }): Decision {
@@ -78,31 +80,36 @@ function listContainers(
   { store, caller }: Context,
   query: ContainersQuery,
   app: number | undefined,
-  after: number,
+  walk: Walk,
 ): Page<ContainerView> {
   const { cluster } = store;
-  const { node, state, ask, index, limit = LIMITS.itemsPerPage } = query;
+  const { node, state, ask, index, failed, limit = LIMITS.itemsPerPage } = query;
   const matches = ({ container, tenant }: Owned): boolean =>
     maySee(caller, tenant, container.app) &&
     (app ?? container.app) === container.app &&
     (node ?? container.host.name) === container.host.name &&
     (ask ?? container.ask) === container.ask &&
     (index ?? container.index) === container.index &&
+    (failed === undefined || failed === (container.outcome !== undefined && hasFailed(container.outcome))) &&
     (state === undefined || state === "live" || state === stateOf(container));
 
   // Each of these holds its ids in rising order.
   const holder =
     app !== undefined ? cluster.apps.get(app) : node !== undefined ? cluster.nodesByName.get(node) : cluster;
-  const live = Iterator.from(holder?.containers.keys() ?? [])
-    .filter((id) => id > after)
+  const ids = (failed ? undefined : holder)?.containers.keys() ?? [];
+  const rankOf = ({ id }: Container): number => walk.sign * id;
+  const live = Iterator.from(walk.sign > 0 ? ids : [...ids].reverse())
+    .filter((id) => walk.sign * id > walk.after)
     .map((id) => present(cluster.containers.get(id)))
     .filter((container) => matches(owned(cluster, container)))
     .take(limit + 1);
   const { found, through } =
     state === undefined || state === "finished"
-      ? store.containers.list(app, after, limit, matches)
+      ? store.containers.list(app, walk, limit, matches)
       : { found: [], through: Infinity };
-  const sorted = [...live, ...found].filter(({ id }) => id <= through).sort((a, b) => a.id - b.id);
-  const { items, next } = page(sorted, limit, ({ id }) => String(id), containerView);
+  const sorted = [...live, ...found]
+    .filter((container) => rankOf(container) <= through)
+    .sort((a, b) => rankOf(a) - rankOf(b));
+  const { items, next } = page(sorted, limit, (container) => String(rankOf(container)), containerView);
   return { items, next: next ?? (through === Infinity ? undefined : String(through)) };
 }

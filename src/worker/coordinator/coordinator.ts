@@ -5,9 +5,10 @@ import { advance, nextStepAt, settle, takeChanges } from "../../core/cluster/ste
 import type { Delivery, Report } from "../../core/node/messages.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
 import type { Answer, Call, CoordinatorCalls, Env } from "../env.ts";
+import { AuditTrail, logError } from "../log.ts";
 import { migrate } from "../storage/schema.ts";
 import { Store } from "../storage/store.ts";
-import { checkMaster, identify, NODE_REMOVED } from "./access.ts";
+import { actorOf, checkMaster, identify, NODE_REMOVED } from "./access.ts";
 import { Alarm } from "./alarm.ts";
 import { appRoutes } from "./app-routes.ts";
 import { Batcher } from "./batcher.ts";
@@ -19,6 +20,7 @@ import { nodeRoutes } from "./node-routes.ts";
 import type { Context, Decision } from "./operation.ts";
 import { Patrol } from "./patrol.ts";
 import { Polls } from "./polls.ts";
+import type { Survey } from "./survey.ts";
 
 const OPERATIONS = { ...clusterRoutes, ...appRoutes, ...eventRoutes, ...containerRoutes, ...nodeRoutes };
 
@@ -37,9 +39,10 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   #store: Store | undefined;
   readonly #polls = new Polls();
   readonly #alarm = new Alarm(this.ctx.storage);
-  readonly #patrol = new Patrol(this.env, this.ctx.storage.kv);
+  readonly #trail = new AuditTrail(this.env);
+  readonly #patrol = new Patrol(this.env, this.ctx.storage.kv, (decide) => this.#stepUnprompted(decide));
   readonly #reports = new Batcher((reports: NodeReport[]) => this.#takeReports(reports));
-  readonly #courier = new Courier(this.env, (decide) => this.#stepUnprompted(decide));
+  readonly #courier = new Courier(this.env, this.#trail, (decide) => this.#stepUnprompted(decide));
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -70,7 +73,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   #takeReports(reports: NodeReport[]): (ReportReply | Promise<ReportReply>)[] {
     return this.#step(
       (store) => {
-        for (const { id, report } of reports) takeReport(store, id, report);
+        for (const { id, report } of reports) takeReport(store, this.#patrol.survey, id, report);
       },
       (store) =>
         reports.map(({ id, report }) => {
@@ -104,6 +107,8 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
           store,
           caller,
           polls: this.#polls,
+          survey: this.#patrol.survey,
+          audit: (event, fields) => this.#trail.add(event, { cluster: call.cluster, by: actorOf(call), ...fields }),
           resume: (next) => this.#serve(route, call, next),
           delivered: (node) => this.#courier.delivered(node),
         });
@@ -128,6 +133,8 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
         this.#commit(store);
         return value;
       });
+      this.#trail.onCommitted();
+      this.#patrol.afterStep(cluster);
       const result = reply(store, decided);
       this.#courier.dispatch(store);
       const upkeepAt = Math.min(
@@ -140,6 +147,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
     } catch (error) {
       // A throw rolls back the database but not memory, so memory is thrown away and read again.
       this.#store = undefined;
+      this.#trail.onRolledBack();
       this.#polls.wakeAll();
       this.#alarm.ensure(now + FAILED_STEP_RETRY_MS, now);
       throw error;
@@ -148,10 +156,11 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
 
   /** For alarms and receipts, where nobody is waiting to be told of a failure. */
   #stepUnprompted(decide: (store: Store) => void): void {
+    const cluster = this.#store?.cluster.settings.name;
     try {
       this.#step(decide, () => undefined);
     } catch (error) {
-      console.error(error);
+      logError("step.failed", { cluster }, error);
     }
   }
 
@@ -169,12 +178,13 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   }
 }
 
-function takeReport({ cluster, containers }: Store, id: string, report: Report): void {
+function takeReport({ cluster, containers }: Store, survey: Survey, id: string, report: Report): void {
   const node = cluster.nodes.get(id);
   if (node === undefined) return;
   for (const { id: reported, outcome, tails } of report.containers ?? []) {
     const failed = outcome && tails && launchedOn(cluster, node, reported);
     if (failed) containers.keepTails(failed.id, cluster.now, tails);
   }
+  if (report.epoch >= node.record.epoch) survey.hear(node, report.used);
   onReport(cluster, node, report);
 }

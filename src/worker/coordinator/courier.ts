@@ -6,8 +6,10 @@ import type { Cluster, Node } from "../../core/cluster/state.ts";
 import type { Delivery, Liveness, Report } from "../../core/node/messages.ts";
 import { appSerial } from "../../protocol/ids.ts";
 import type { Env } from "../env.ts";
+import { type AuditTrail, logSetback } from "../log.ts";
 import type { Store } from "../storage/store.ts";
 import { sign } from "../tokens.ts";
+import type { Step } from "./operation.ts";
 
 const MAX_IN_FLIGHT = 128;
 /** The platform allows one invocation 1,000 calls. What is left over goes with the next request, or an alarm. */
@@ -37,7 +39,8 @@ async function makeDelivery(env: Env, store: Store, node: Node): Promise<Deliver
 
 export class Courier {
   readonly #env: Env;
-  readonly #step: (decide: (store: Store) => void) => void;
+  readonly #trail: AuditTrail;
+  readonly #step: Step;
   readonly #inFlight = new Map<string, Promise<void>>();
   readonly #failed = new Set<string>();
   /** Sets with news that went in a reply, oldest first. Whoever sent the report may have stopped waiting for that. */
@@ -45,8 +48,9 @@ export class Courier {
   #retryAt = Infinity;
   #callsLeft = 0;
 
-  constructor(env: Env, step: (decide: (store: Store) => void) => void) {
+  constructor(env: Env, trail: AuditTrail, step: Step) {
     this.#env = env;
+    this.#trail = trail;
     this.#step = step;
   }
 
@@ -80,7 +84,7 @@ export class Courier {
       if (this.#inFlight.size >= MAX_IN_FLIGHT || this.#callsLeft === 0) return;
       if (this.#inFlight.has(id) || this.#failed.has(id)) continue;
       this.#callsLeft -= 1;
-      this.#inFlight.set(id, this.#track(id, this.#send(store, id)));
+      this.#inFlight.set(id, this.#track(cluster.settings.name, id, this.#send(store, id)));
     }
   }
 
@@ -105,14 +109,27 @@ export class Courier {
     return "dismissed";
   }
 
-  async #track(id: string, sending: Promise<Liveness | "dismissed">): Promise<void> {
-    const receipt = await sending.catch((error: unknown) => console.warn(`a delivery to node ${id} failed:`, error));
+  async #track(name: string, id: string, sending: Promise<Liveness | "dismissed">): Promise<void> {
+    const receipt = await sending.catch((error: unknown) =>
+      logSetback("delivery.failed", { cluster: name, nodeId: id }, error),
+    );
     this.#inFlight.delete(id);
     this.#step(({ cluster }) => {
       if (receipt === "dismissed") onDismissed(cluster, id);
-      else if (receipt) onReceipt(cluster, id, receipt);
+      else if (receipt) this.#takeReceipt(cluster, id, receipt);
       else this.#retryLater(cluster, id);
     });
+  }
+
+  /** This is the one way in which a node is declared lost. */
+  #takeReceipt(cluster: Cluster, id: string, receipt: Liveness): void {
+    const record = cluster.nodes.get(id)?.record;
+    const before = record?.state;
+    onReceipt(cluster, id, receipt);
+    if (record?.state !== "lost" || before === "lost") return;
+    const fields = { cluster: cluster.settings.name, node: record.name, nodeId: id };
+    this.#trail.add("node.lost", fields);
+    if (!cluster.nodes.has(id)) this.#trail.add("node.removed", fields);
   }
 
   #retryLater(cluster: Cluster, id: string): void {

@@ -26,8 +26,10 @@ import { CLOSE, PROTOCOL_VERSION } from "../../protocol/agent-protocol.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isRefusal, type Refusal, refuse, TOO_LARGE, toProblem } from "../../protocol/problems.ts";
 import { Heartbeat, type LogChunk, type LogRead, type Orders, type WantedSet } from "../../protocol/schemas/agent.ts";
+import type { Usage } from "../../protocol/schemas/common.ts";
 import { type Env, type Measured, type NodeCalls, SPEAKER_HEADER, type Speaker } from "../env.ts";
 import { checkFormat } from "../formats.ts";
+import { logSetback } from "../log.ts";
 import { readJson } from "../read-json.ts";
 import type { Contact } from "./contact.ts";
 import { usageIn } from "./frames.ts";
@@ -143,26 +145,29 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
 
   async readLog(read: Omit<LogRead, "id">, tenant: string): Promise<LogChunk | Refusal | undefined> {
     const socket = this.#socket;
+    const timeoutMs = read.waitMs + READ_TIMEOUT_MS;
     if (socket === undefined) {
       // The read goes out with one heartbeat's reply, and the answer comes with the next heartbeat.
       const isPolling = this.#presence.alive && this.#stored?.http !== undefined;
-      return isPolling ? this.#reads.open(read, tenant, 2 * heartbeatMs(this.#presence) + READ_TIMEOUT_MS) : undefined;
+      return isPolling ? this.#reads.open(read, tenant, timeoutMs + 2 * heartbeatMs(this.#presence)) : undefined;
     }
-    const answer = this.#reads.open(read, tenant, read.waitMs + READ_TIMEOUT_MS);
+    const answer = this.#reads.open(read, tenant, timeoutMs);
     if (!isRefusal(answer)) this.#send(socket, { reads: this.#reads.takeUnsent() });
     return answer;
   }
 
   /** Heartbeats move a timestamp and never the alarm, which is set only while one is overdue or the coordinator is owed word. */
-  lookIn(): void {
+  lookIn(): Usage | undefined {
     const { alive, told } = this.#presence;
-    if (!told || (alive && isOverdue(this.#presence, this.#contact?.heardAt, Date.now()))) this.#watch();
+    const contact = this.#contact;
+    if (!told || (alive && isOverdue(this.#presence, contact?.heardAt, Date.now()))) this.#watch();
+    return contact?.machine;
   }
 
   override async alarm(): Promise<void> {
     this.#checkSilence();
-    if (this.#presence.alive) return this.lookIn();
-    if (this.#presence.told) return;
+    if (this.#presence.alive) this.lookIn();
+    if (this.#presence.alive || this.#presence.told) return;
     void this.ctx.storage.setAlarm(Date.now() + REPORT_RETRY_MS);
     await this.#report({});
   }
@@ -215,7 +220,8 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     if (report === undefined && !needsCoordinator(presence, heartbeat, waiting)) return waiting;
     const { generation, holding, machine, containers, starved } = heartbeat;
     const resend = http !== undefined || !presence.told;
-    const wanted = await this.#report({ generation, holding, machine, containers, starved, forecast: report, resend });
+    const news = { generation, holding, machine, containers, starved, forecast: report, used: contact.machine, resend };
+    const wanted = await this.#report(news);
     if (report !== undefined && !isRefusal(wanted) && this.#presence.epoch === presence.epoch)
       this.#amendContact(socket, (now) => ({ ...now, relay: { ...now.relay, acknowledged: gistOf(report) } }));
     return wanted;
@@ -228,7 +234,7 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
     try {
       reply = await this.env.COORDINATOR.getByName(cluster).report(node, { epoch, alive, ...news });
     } catch (error) {
-      console.warn(`a report from node ${node} failed:`, error);
+      logSetback("report.failed", { cluster, nodeId: node }, error);
       return refuse("unavailable", "the coordinator did not answer; send this heartbeat again");
     }
     if (isRefusal(reply)) {

@@ -3,6 +3,12 @@ import { appSerial } from "../../protocol/ids.ts";
 import type { App } from "../../protocol/schemas/apps.ts";
 import { splitText } from "./rows.ts";
 
+/** A page reads no more than this, however few of the applications match. */
+const APPS_READ_PER_PAGE = 5000;
+
+/** What a listing can select by. */
+export type Listed = Pick<App, "queue" | "name" | "state"> & { id: number };
+
 export class AppHistory {
   readonly #sql: SqlStorage;
 
@@ -12,8 +18,8 @@ export class AppHistory {
 
   add(app: App): void {
     for (const [part, body] of splitText(JSON.stringify(app)).entries()) {
-      const row = [appSerial(app.id), part, app.tenant, app.state, app.finishedAt, body];
-      this.#sql.exec("INSERT INTO apps VALUES (?, ?, ?, ?, ?, ?)", ...row);
+      const row = [appSerial(app.id), part, app.tenant, app.queue, app.name, app.state, app.finishedAt, body];
+      this.#sql.exec("INSERT INTO apps VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ...row);
     }
   }
 
@@ -22,15 +28,22 @@ export class AppHistory {
     return parts.length === 0 ? undefined : JSON.parse(parts.map(({ body }) => body).join(""));
   }
 
-  /** Ids below `before`, newest first. */
-  list(before: number, limit: number, tenant: string | undefined, state: string | undefined): number[] {
-    const filters = Object.entries({ tenant, state }).filter(([, value]) => value !== undefined);
-    const conditions = filters.map(([column]) => `AND ${column} = ?`).join(" ");
-    const query = `SELECT id FROM apps WHERE id < ? AND part = 0 ${conditions} ORDER BY id DESC LIMIT ?`;
-    return this.#sql
-      .exec<{ id: number }>(query, before, ...filters.map(([, value]) => value), limit)
-      .toArray()
-      .map(({ id }) => id);
+  /** Matching ids below `before`, newest first. It has all of them down to the id `through`. */
+  list(
+    tenant: string | undefined,
+    before: number,
+    enough: number,
+    matches: (app: Listed) => boolean,
+  ): { found: number[]; through: number } {
+    const [condition, ...values] = tenant === undefined ? [""] : ["AND tenant = ?", tenant];
+    const query = `SELECT id, queue, name, state FROM apps WHERE id < ? AND part = 0 ${condition} ORDER BY id DESC`;
+    const found: number[] = [];
+    let read = 0;
+    for (const app of this.#sql.exec<Listed>(query, before, ...values)) {
+      if (matches(app)) found.push(app.id);
+      if (found.length > enough || ++read === APPS_READ_PER_PAGE) return { found, through: app.id };
+    }
+    return { found, through: 0 };
   }
 
   rememberKey(app: number, tenant: string, key: string, digest: string): void {

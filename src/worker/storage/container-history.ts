@@ -20,6 +20,12 @@ export interface Owned {
   readonly tenant: string;
 }
 
+/** A place in a listing. A container ranks by its id times `sign`, so with -1 the newest come first. */
+export interface Walk {
+  readonly sign: 1 | -1;
+  readonly after: number;
+}
+
 export class ContainerHistory {
   readonly #sql: SqlStorage;
   readonly #recent = new Map<number, Owned>();
@@ -40,23 +46,24 @@ export class ContainerHistory {
     );
   }
 
-  /** Matching containers with ids past `after`, unsorted. It has all of them up to the id `through`, and may have more. */
+  /** Matching containers that rank after `after`, unsorted. It has all of them up to the rank `through`, and may have more. */
   list(
     app: number | undefined,
-    after: number,
+    { sign, after }: Walk,
     enough: number,
     matches: (owned: Owned) => boolean,
   ): { found: Container[]; through: number } {
     const select = (candidates: Iterable<Owned>): Container[] =>
       Iterator.from(candidates)
-        .filter((owned) => owned.container.id > after && matches(owned))
+        .filter((owned) => sign * owned.container.id > after && matches(owned))
         .map(({ container }) => container)
         .toArray();
     const [condition, ...values] = ofApp(app);
+    const [onward, order] = sign > 0 ? [">=", "ASC"] : ["<=", "DESC"];
     const buckets = this.#sql
       .exec<{ bucket: number }>(
-        `SELECT DISTINCT bucket FROM containers WHERE bucket >= ? ${condition} ORDER BY bucket LIMIT ${BUCKETS_PER_PAGE + 1}`,
-        bucketOf(after + 1),
+        `SELECT DISTINCT bucket FROM containers WHERE bucket ${onward} ? ${condition} ORDER BY bucket ${order} LIMIT ${BUCKETS_PER_PAGE + 1}`,
+        bucketOf(sign * (after + 1)),
         ...values,
       )
       .toArray();
@@ -64,7 +71,7 @@ export class ContainerHistory {
     let through = Infinity;
     for (const [read, { bucket }] of buckets.entries()) {
       if (archived.length >= enough || read === BUCKETS_PER_PAGE) {
-        through = bucket * BUCKET_SIZE - 1;
+        through = sign > 0 ? bucket * BUCKET_SIZE - 1 : -(bucket + 1) * BUCKET_SIZE;
         break;
       }
       archived.push(...select(this.#readBucket(bucket, app)));

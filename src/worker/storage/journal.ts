@@ -7,6 +7,7 @@ import { type Changes, type EventRun, replay, type Write } from "../../core/clus
 import { emptySnapshot, type Serials, type Snapshot } from "../../core/cluster/records.ts";
 import { allWrites } from "../../core/cluster/snapshot.ts";
 import type { Cluster } from "../../core/cluster/state.ts";
+import type { EventCounts } from "./event-counts.ts";
 import { PACK_SIZE, type Pack, packContainers, packEvents, unpackContainers, unpackEvents } from "./packs.ts";
 import { slices, splitText } from "./rows.ts";
 
@@ -24,6 +25,8 @@ interface Entry {
   containers?: Pack[];
   /** `archived`: the events before this are in the archive. `folded`: that, and the entries before are a snapshot. */
   mark?: "archived" | "folded";
+  /** With a mark: of all the events before it. */
+  counts?: EventCounts;
 }
 
 /** A run with its text, which the archive stores as it is. */
@@ -43,10 +46,11 @@ export class Journal {
     this.#sql = sql;
   }
 
-  /** The cluster, and its events that are not in the archive yet. */
-  load(): { snapshot: Snapshot; runs: PackedRun[] } {
+  /** The cluster, its events that are not in the archive yet, and the counts of those that are. */
+  load(): { snapshot: Snapshot; runs: PackedRun[]; counts: EventCounts } {
     const snapshot = emptySnapshot();
     let unarchived: [EventRun, Pack][] = [];
+    let archived: EventCounts = {};
     let text = "";
     let snapshotRows = 0;
     const rows = this.#sql.exec("SELECT lap, continues, body FROM journal ORDER BY id").raw<[number, number, string]>();
@@ -58,7 +62,7 @@ export class Journal {
       this.#weight += body.length + ROW_WEIGHT;
       text += body;
       if (continues === 1) continue;
-      const { serials, writes = [], runs = [], containers = [], mark }: Entry = JSON.parse(text);
+      const { serials, writes = [], runs = [], containers = [], mark, counts = {} }: Entry = JSON.parse(text);
       text = "";
       const unpacked = runs.map(([app, tenant, firstCursor, pack]) => {
         const run = { app, tenant, firstCursor, events: unpackEvents(pack) };
@@ -67,11 +71,15 @@ export class Journal {
       });
       replay(snapshot, writes, unpacked, containers.flatMap(unpackContainers));
       snapshot.serials = serials ?? snapshot.serials;
-      if (mark !== undefined) unarchived = [];
+      if (mark !== undefined) [unarchived, archived] = [[], counts];
       if (mark === "folded") [this.#snapshotWeight, snapshotRows] = [this.#weight, this.#rows];
     }
     this.#wasSlowToLoad = this.#rows - snapshotRows > MOST_ROWS_TO_LOAD;
-    return { snapshot, runs: unarchived.map(([run, pack]) => ({ ...run, text: JSON.stringify(pack) })) };
+    return {
+      snapshot,
+      runs: unarchived.map(([run, pack]) => ({ ...run, text: JSON.stringify(pack) })),
+      counts: archived,
+    };
   }
 
   append(serials: Serials, changes: Changes): PackedRun[] {
@@ -102,12 +110,12 @@ export class Journal {
     return this.#wasSlowToLoad || this.#weight - this.#snapshotWeight > Math.max(MIN_FOLD_WEIGHT, this.#snapshotWeight);
   }
 
-  markArchived(): void {
-    this.#write(JSON.stringify({ mark: "archived" } satisfies Entry));
+  markArchived(counts: EventCounts): void {
+    this.#write(JSON.stringify({ mark: "archived", counts } satisfies Entry));
   }
 
   /** Every event must be in the archive first. */
-  fold(cluster: Cluster): void {
+  fold(cluster: Cluster, counts: EventCounts): void {
     this.#sql.exec("DELETE FROM journal WHERE id > ?", this.#rows);
     this.#lap += 1;
     this.#rows = 0;
@@ -119,7 +127,7 @@ export class Journal {
     for (const containers of slices(cluster.containers.values(), RECORDS_PER_SNAPSHOT_ENTRY)) {
       this.#write(`{"containers":[${packContainers(containers)}]}`);
     }
-    this.#write(JSON.stringify({ serials: cluster.serials, mark: "folded" } satisfies Entry));
+    this.#write(JSON.stringify({ serials: cluster.serials, mark: "folded", counts } satisfies Entry));
     this.#snapshotWeight = this.#weight;
   }
 

@@ -18,8 +18,8 @@ const MIGRATIONS = [
   CREATE TABLE tails (container INTEGER NOT NULL UNIQUE, at INTEGER NOT NULL, body TEXT NOT NULL);
 
   CREATE TABLE apps (
-    id INTEGER NOT NULL, part INTEGER NOT NULL, tenant TEXT NOT NULL, state TEXT NOT NULL, at INTEGER NOT NULL,
-    body TEXT NOT NULL, UNIQUE (id, part)
+    id INTEGER NOT NULL, part INTEGER NOT NULL, tenant TEXT NOT NULL, queue TEXT NOT NULL, name TEXT NOT NULL,
+    state TEXT NOT NULL, at INTEGER NOT NULL, body TEXT NOT NULL, UNIQUE (id, part)
   );
   CREATE INDEX apps_by_tenant ON apps (tenant, id);
 

@@ -4,6 +4,7 @@ import { restore } from "../../core/cluster/snapshot.ts";
 import type { Cluster } from "../../core/cluster/state.ts";
 import { AppHistory } from "./app-history.ts";
 import { ContainerHistory } from "./container-history.ts";
+import { countEvent, type EventCounts } from "./event-counts.ts";
 import { EventLog } from "./event-log.ts";
 import { Journal, type PackedRun } from "./journal.ts";
 
@@ -18,6 +19,7 @@ const EXPIRING_TABLES = ["apps", "containers", "tails"];
 export class Store {
   readonly cluster: Cluster;
   readonly events: EventLog;
+  readonly eventCounts: EventCounts;
   readonly containers: ContainerHistory;
   readonly apps: AppHistory;
   readonly #sql: SqlStorage;
@@ -34,7 +36,8 @@ export class Store {
     this.containers = new ContainerHistory(sql);
     this.apps = new AppHistory(sql);
     this.#oldestAt = this.#findOldest();
-    const { snapshot, runs } = this.#journal.load();
+    const { snapshot, runs, counts } = this.#journal.load();
+    this.eventCounts = counts;
     this.cluster = restore(snapshot, now);
     this.#remember(runs);
   }
@@ -50,7 +53,7 @@ export class Store {
       this.#oldestAt = Math.min(this.#oldestAt, this.cluster.now);
     }
     if (this.events.recentChars > MAX_RECENT_CHARS || this.#journal.isDueForFold) this.#archive();
-    if (this.#journal.isDueForFold) this.#journal.fold(this.cluster);
+    if (this.#journal.isDueForFold) this.#journal.fold(this.cluster, this.eventCounts);
   }
 
   readLaunch(id: number): string {
@@ -83,7 +86,9 @@ export class Store {
   #remember(runs: PackedRun[]): void {
     for (const run of runs) {
       this.events.add(run);
-      for (const { at, container } of run.events) {
+      for (const event of run.events) {
+        const { at, container } = event;
+        countEvent(this.eventCounts, event);
         if (container?.state !== "finished") continue;
         this.containers.add(container, run.tenant, at);
         this.#oldestAt = Math.min(this.#oldestAt, at);
@@ -95,7 +100,7 @@ export class Store {
     if (this.events.recentChars === 0) return;
     this.events.archive(this.cluster);
     this.containers.archive();
-    this.#journal.markArchived();
+    this.#journal.markArchived(this.eventCounts);
   }
 
   #findOldest(): number {

@@ -62,7 +62,8 @@ function signatureOf({ bytes }: Key, data: Uint8Array): Buffer {
 
 /** A throw is a bug, unless it was put there. */
 function onError(...values: unknown[]): void {
-  if (!values.some((value) => value instanceof InjectedError)) run.violate("nothing throws", format(...values));
+  const text = format(...values);
+  if (!text.includes(`${InjectedError.name}:`)) run.violate("nothing throws", text);
 }
 
 export function replaceGlobals(): void {
@@ -98,6 +99,7 @@ export function replaceGlobals(): void {
       return Buffer.from(this).toString("hex");
     },
   });
+  console.info = () => undefined;
   console.warn = () => undefined;
   console.error = onError;
   process.on("unhandledRejection", (error) => onError(error));

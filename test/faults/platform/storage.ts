@@ -2,7 +2,10 @@
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { run } from "../run.ts";
 
-export class InjectedError extends Error {}
+/** The Worker logs an error as text, so this is known by its name. */
+export class InjectedError extends Error {
+  override readonly name = InjectedError.name;
+}
 
 /** The structured clone of plain data, at a tenth of the cost. */
 export function copy<T>(value: T): T {
