@@ -2,7 +2,6 @@
  * What must hold between any two steps, checked from scratch. Tests call this after every step. The invariants that
  * span time or machines, such as "nothing announced is lost", are checked by the tests that restart things.
  */
-
 import { LIMITS } from "../../protocol/limits.ts";
 import { add, equal, fits, NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Usage } from "../../protocol/schemas/common.ts";
@@ -21,8 +20,8 @@ import { withIdle } from "./ledger/room.ts";
 import { roomToCome } from "./preemption/holds.ts";
 import { isNeeded } from "./preemption/sparing.ts";
 import type { Container } from "./records.ts";
-import { isMasters, limitOn } from "./scheduling/admission.ts";
-import { waiting, wantedBy } from "./scheduling/bids.ts";
+import { limitOn } from "./scheduling/admission.ts";
+import { isMasters, membersOf, waiting, wantedBy } from "./scheduling/bids.ts";
 import { canHost } from "./scheduling/filters.ts";
 import { placeGang } from "./scheduling/gangs.ts";
 import { descendants, leavesOf } from "./scheduling/queue-tree.ts";
@@ -34,7 +33,6 @@ import {
   containersOf,
   type Hold,
   isConcluded,
-  membersOf,
   type Node,
   nodeOf,
   type Queue,

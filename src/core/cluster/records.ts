@@ -24,7 +24,7 @@ export interface Settings {
   configuredAfter: number;
   /** Until then nobody is given up for silence, because the control plane itself was away. */
   graceUntil: number;
-  /** Likewise, because most nodes were silent until a moment ago. It puts off nobody past `outageGrace`. */
+  /** Likewise, because most nodes were silent. Nodes can flap for ever, so this one yields to `outageGrace`. */
   recoveringUntil?: number;
   /** When the next nodes are audited, and the name after which they start. */
   audit: { at: number; after: string };
@@ -136,8 +136,10 @@ export interface AskRecord {
   sameValue?: string;
   /** Its rounds of claiming room and losing it again; see `feuds.ts`. Work that ends by itself starts the count afresh. */
   feud?: { readonly losses: number; readonly claimedAt?: number; readonly lostAt?: number };
-  /** Of its last grant or else its making, unless it is to rest from being protected. */
+  /** Of its last grant, or else its making. */
   servedAt: number;
+  /** Headroom has been kept for it since then, and its wait does not count again before this. */
+  restsUntil?: number;
   /** How often since then room was kept for it in vain. */
   stalls?: number;
   /** Under a timeout: since when it has waited without a grant. */

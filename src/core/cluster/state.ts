@@ -1,6 +1,6 @@
 /** A cluster in memory: its records, with the totals and indexes that are worked out from them. */
 import type { Dimension } from "../../protocol/dimensions.ts";
-import { add, NOTHING, type Resources } from "../../protocol/resources.ts";
+import { NOTHING, type Resources } from "../../protocol/resources.ts";
 import type { Execution, Usage } from "../../protocol/schemas/common.ts";
 import { Config } from "../../protocol/schemas/config.ts";
 import type { LendingPolicy } from "../../protocol/schemas/lending.ts";
@@ -193,6 +193,9 @@ export class Cluster {
   now = 0;
   /** Of the last step since it was loaded. */
   steppedAt = 0;
+  /** Of the last call to the API since then, and of the first after the last lull. See `nodes/silence.ts`. */
+  calledAt = 0;
+  callsResumedAt = 0;
   readonly settings: Settings;
   readonly serials: Serials;
   config: Config;
@@ -349,17 +352,6 @@ export function newBid(ask: Ask, execution: Execution, need: Resources): Bid {
     thwartedIn: 0,
     unbookableUntil: 0,
   };
-}
-
-/** How many containers the bid must get at once. */
-export function membersOf({ ask, update, promotion }: Bid): number {
-  if (!ask.record.terms.gang || update !== undefined) return 1;
-  return promotion === undefined ? ask.record.count : ask.live;
-}
-
-/** What it must get at once. */
-export function wholeOf(bid: Bid): Resources {
-  return add(NOTHING, bid.need, membersOf(bid));
 }
 
 /** The container, and if it is in a gang, the rest of that. */

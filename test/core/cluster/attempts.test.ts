@@ -89,6 +89,29 @@ test("a managed master is not given up for silence while the coordinator cannot 
   expect(isCurrent(cluster, 1)).toBe(false);
 });
 
+test("a managed master outlives an outage of the API alone, and has time to call once that is over", () => {
+  for (const outage of ["9m59s", "10m", "25m"]) {
+    const cluster = managed();
+    cluster.isApiDown = true;
+    cluster.wait(outage);
+    cluster.isApiDown = false;
+    cluster.step();
+    cluster.wait("2m");
+    expect(isCurrent(cluster, 1), outage).toBe(true);
+    cluster.wait("8m");
+    expect(isCurrent(cluster, 1), outage).toBe(false);
+  }
+});
+
+test("a silent managed master in a cluster that nobody calls is given up after outageGrace, across reloads", () => {
+  const cluster = managed();
+  cluster.isApiDown = true;
+  for (let minute = 0; minute < 59; minute++) cluster.restart("1m");
+  expect(isCurrent(cluster, 1)).toBe(true);
+  cluster.wait("4m");
+  expect(isCurrent(cluster, 1)).toBe(false);
+});
+
 test("a managed master that exits with 0 has finished its application", () => {
   const cluster = managed();
   cluster.exit(master(cluster));

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { given, LAUNCH, leaseFor } from "./given.ts";
 
 const gang = (fields, app) => ({ ask: { gang: true, ...fields }, ...app });
@@ -126,4 +126,66 @@ test("what is left of a borrowing gang is promoted once the member that had no r
   cluster.exit(crowded);
   cluster.agents();
   expect(cluster.container(roomy).execution).toBe("guaranteed");
+});
+
+describe("a gang that would rather be demoted", () => {
+  function idleGang(guest = {}) {
+    const cluster = given({ nodes: { a: "4cpu", b: "4cpu" }, tenants: { ...TENANTS, guest } });
+    const members = cluster.run("mpi", 2, "4cpu", gang({ onPreempt: "demote" }, { tenant: "guest" }));
+    for (const node of ["a", "b"]) cluster.measure(node, 0);
+    return { cluster, members };
+  }
+  const claims = {
+    reclaim: (cluster) => cluster.run("etl", 1, "1cpu", { tenant: "owner" }),
+    "a shrink": (cluster) => cluster.shrink("a", "3cpu", "15s"),
+  };
+  const executions = (cluster) => cluster.live("mpi").map((id) => cluster.container(id).execution);
+
+  test.each(Object.keys(claims))("is demoted whole by %s", (claim) => {
+    const { cluster, members } = idleGang();
+    claims[claim](cluster);
+    expect(cluster.events("mpi").sort()).toEqual(members.map((id) => `container.preempting ${id}`));
+    cluster.restart();
+    cluster.wait("15s");
+    cluster.agents();
+    expect(cluster.live("mpi")).toEqual(members);
+    expect(executions(cluster)).toEqual(["opportunistic", "opportunistic"]);
+  });
+
+  test.each(Object.keys(claims))("is stopped by %s if its queue may borrow for only some members", (claim) => {
+    const { cluster, members } = idleGang({ opportunisticMax: { cpu: 4 } });
+    claims[claim](cluster);
+    cluster.wait("15s");
+    expect(members.map((id) => cluster.container(id).state)).toEqual(["stopping", "stopping"]);
+  });
+
+  test("is stopped if one member's node has lost its measured room by the deadline", () => {
+    const { cluster, members } = idleGang();
+    claims["a shrink"](cluster);
+    cluster.measure("b", 1, { system: "1cpu" });
+    cluster.shrink("b", "3.9cpu");
+    cluster.wait("15s");
+    expect(members.map((id) => cluster.container(id).state)).toEqual(["stopping", "stopping"]);
+  });
+
+  test("is planned and spared whole", () => {
+    const { cluster, members } = idleGang();
+    const { actions } = claims["a shrink"](cluster);
+    expect(actions.map(({ container, action }) => `${action} ${container}`)).toEqual(
+      members.map((id) => `demote ${id}`),
+    );
+    cluster.events("mpi");
+    cluster.shrink("a", "4cpu");
+    expect(cluster.events("mpi").sort()).toEqual(members.map((id) => `container.spared ${id}`));
+  });
+
+  test("is promoted again once the room is back", () => {
+    const { cluster } = idleGang();
+    claims.reclaim(cluster);
+    cluster.wait("15s");
+    cluster.agents();
+    cluster.exit(cluster.live("etl")[0]);
+    cluster.agents();
+    expect(executions(cluster)).toEqual(["guaranteed", "guaranteed"]);
+  });
 });

@@ -13,6 +13,7 @@ import { roomOn } from "../../../src/core/cluster/ledger/room.ts";
 import { enrol, removeNode } from "../../../src/core/cluster/nodes/nodes.ts";
 import { onReceipt, onReport } from "../../../src/core/cluster/nodes/reports.ts";
 import { applyChange, previewChange, resizing } from "../../../src/core/cluster/nodes/shrink.ts";
+import { noticeCall } from "../../../src/core/cluster/nodes/silence.ts";
 import { takeWanted } from "../../../src/core/cluster/nodes/wanted.ts";
 import { emptySnapshot } from "../../../src/core/cluster/records.ts";
 import { explain } from "../../../src/core/cluster/scheduling/explain.ts";
@@ -57,6 +58,8 @@ class Scenario {
   log = new Map();
   launches = new Map();
   isChecked = true;
+  /** Otherwise each step is also a call to the API, as in a cluster that is in use. */
+  isApiDown = false;
   #stored = emptySnapshot();
   #unread = new Map();
   #names = new Map();
@@ -67,6 +70,7 @@ class Scenario {
   step(operation = () => undefined) {
     const { state } = this;
     advance(state, this.now);
+    if (!this.isApiDown) noticeCall(state);
     const result = operation(state);
     settle(state);
     this.#commit();

@@ -59,6 +59,63 @@ describe("a lease", () => {
   });
 });
 
+describe("work that has outlasted a lease that demotes", () => {
+  const main = { name: "main", resources: size("1cpu"), launch: LAUNCH, lease: leaseFor("10m", "demote") };
+
+  function outlasted(config, asks = [{ ...main, count: 3 }]) {
+    const cluster = given({ nodes: { a: "1cpu" }, ...config });
+    cluster.submit("etl", { asks });
+    cluster.agents();
+    outlast(cluster);
+    return cluster;
+  }
+
+  function outlast(cluster) {
+    for (const duration of ["10m", "5m"]) {
+      cluster.wait(duration);
+      cluster.agents();
+    }
+  }
+
+  test.each([
+    ["next indexes", {}, undefined],
+    ["next indexes, though their queue is under its min", { tenants: { default: { min: { cpu: 1 } } } }, undefined],
+    ["other asks", {}, ["a", "b", "c"].map((name) => ({ ...main, name }))],
+  ])("is not displaced by its job's %s", (_, config, asks) => {
+    const cluster = outlasted(config, asks);
+    for (const id of ["c-1", "c-2", "c-3"]) {
+      expect(cluster.live("etl")).toEqual([id]);
+      cluster.exit(id);
+      cluster.agents();
+      outlast(cluster);
+    }
+    expect(cluster.app("etl").state).toBe("succeeded");
+  });
+
+  test("lets the next index start on another node, or beside it once it is measured to be idle", () => {
+    const cluster = outlasted();
+    expect(cluster.explain("etl").asks).toMatchObject([{ reason: "no-room", ruledOut: { held: 1 } }]);
+    cluster.addNode("b", "1cpu");
+    cluster.measure("a", 0);
+    cluster.agents();
+    expect(cluster.where("etl")).toEqual(["a", "b", "a"]);
+  });
+
+  test("still gives way to other applications", () => {
+    const cluster = outlasted();
+    cluster.run("urgent", 1, "1cpu");
+    cluster.wait("2s");
+    cluster.agents();
+    expect(cluster.holding("a")).toEqual(cluster.live("urgent"));
+  });
+
+  test("gives way to its own job once its ask has another lease", () => {
+    const cluster = outlasted({}, [main, { ...main, name: "side" }]);
+    cluster.allocate("etl", { asks: [{ name: "main", lease: leaseFor("1h") }] });
+    expect(cluster.events("etl")).toContain("container.preempting c-1");
+  });
+});
+
 describe("a renewal", () => {
   test("counts from now, and only once the agent has it", () => {
     const cluster = given({ nodes: { a: "1cpu" } });

@@ -354,3 +354,13 @@ test("demotion is no way round the limit on a node's containers", () => {
   }
   expect(cluster.holding("a")).toHaveLength(2000);
 });
+
+test("an index that is run again starts at its ask's size, whatever it had been resized to", () => {
+  const cluster = given({ nodes: { a: "4cpu 8Gi" } });
+  const [id] = cluster.run("etl", 1, "1cpu 4Gi", { ask: { retries: 1 } });
+  cluster.update(id, "2cpu 1Gi");
+  cluster.agents();
+  expect(cluster.container(id).resources).toEqual(size("2cpu 1Gi"));
+  cluster.exit(id, 1);
+  expect(cluster.container(cluster.live("etl")[0])).toMatchObject({ index: 0, resources: size("1cpu 4Gi") });
+});

@@ -10,7 +10,7 @@ import { runPass } from "../scheduling/pass.ts";
 import { type App, type Cluster, isConcluded } from "../state.ts";
 import { cancelUpdateOf, requestUpdate } from "../updates/updates.ts";
 import { saveApp } from "./apps.ts";
-import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
+import { askLimitPassed, draftOf, flawIn, putAsk } from "./asks.ts";
 import { hearMaster } from "./attempts.ts";
 import { launch, stop } from "./containers.ts";
 import { storeLaunch } from "./launches.ts";
@@ -110,7 +110,7 @@ function tryStart(
   if (container.launch !== undefined)
     return { code: "already-started", message: `${containerId(container.id)} already has a launch` };
   const text = JSON.stringify(body);
-  const id = stored.get(text) ?? storeLaunch(cluster, body);
+  const id = stored.get(text) ?? storeLaunch(cluster, text);
   stored.set(text, id);
   launch(cluster, container, id, body.stopGraceMs);
   return undefined;
@@ -121,11 +121,12 @@ function tryAsk(cluster: Cluster, app: App, request: AskRequest, names: Readonly
   if (!app.asks.has(request.name) && app.record.kind === "job" && request.launch === undefined) {
     return { code: "launch-required", message: "a job has no master to start containers, so a new ask needs a launch" };
   }
-  const message = askLimitPassed(cluster, app.record.tenant, app.asks, [request]);
+  const draft = draftOf(request);
+  const message = askLimitPassed(cluster, app.record.tenant, app.asks, [draft]);
   if (message !== undefined) return { code: "limit-reached", message };
   const flaw = flawIn(app, request, names);
   if (flaw !== undefined) return { code: flaw.code, message: `${flaw.field}: ${flaw.message}` };
-  putAsk(cluster, app, request);
+  putAsk(cluster, app, draft);
   return undefined;
 }
 

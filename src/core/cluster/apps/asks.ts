@@ -1,8 +1,8 @@
 /** An ask names the total that is wanted, so sending it twice changes nothing and a million containers are one record. */
 import { LIMITS } from "../../../protocol/limits.ts";
 import { add, DEFAULT_SIZE, equal, NOTHING, withDimensions } from "../../../protocol/resources.ts";
-import type { AskRequest, Launch, Placement } from "../../../protocol/schemas/asks.ts";
-import { overMaxLease } from "../leases/terms.ts";
+import type { AskRequest, Placement } from "../../../protocol/schemas/asks.ts";
+import { demotesOnExpiry, overMaxLease } from "../leases/terms.ts";
 import { hasNeighbours } from "../ledger/places.ts";
 import { setReferences } from "../ledger/tallies.ts";
 import { wakeClaimant } from "../preemption/claimants.ts";
@@ -28,19 +28,34 @@ interface Flaw {
   readonly message: string;
 }
 
+/** A request with its launch in the form in which it is measured and kept. */
+interface Draft extends Omit<AskRequest, "launch"> {
+  readonly launch?: Pick<AskRecord, "launchBulk" | "command" | "stopGraceMs"> & { readonly json: string };
+}
+
+export function draftOf({ launch, ...request }: AskRequest): Draft {
+  if (launch === undefined) return request;
+  const json = JSON.stringify(launch);
+  const launchBulk = Math.floor(new TextEncoder().encode(json).length / LAUNCH_BYTES_PER_ASK) || undefined;
+  return {
+    ...request,
+    launch: { json, launchBulk, command: preview(launch.command), stopGraceMs: launch.stopGraceMs },
+  };
+}
+
 /** Why the tenant cannot make these requests of an application that has `asks`, if it cannot. */
 export function askLimitPassed(
   cluster: Cluster,
   tenant: string,
   asks: App["asks"],
-  requests: AskRequest[],
+  requests: Draft[],
 ): string | undefined {
   let [count, more] = [asks.size, 0];
   for (const request of requests) {
     const earlier = asks.get(request.name)?.record;
     const resources = withDimensions(earlier?.resources ?? DEFAULT_SIZE, request.resources);
     const { placement = earlier?.terms.placement, ports = earlier?.terms.ports } = request;
-    const launchBulk = request.launch === undefined ? earlier?.launchBulk : launchBulkOf(request.launch);
+    const launchBulk = (request.launch ?? earlier)?.launchBulk;
     more +=
       bulkOf({ resources, launchBulk, terms: { placement, ports } }) - (earlier === undefined ? 0 : bulkOf(earlier));
     if (earlier === undefined) count += 1;
@@ -61,10 +76,6 @@ export function askLimitPassed(
 function bulkOf({ resources, terms, launchBulk = 0 }: Pick<AskRecord, "resources" | "terms" | "launchBulk">): number {
   const lists = [resources.extra, terms.placement, terms.ports];
   return 1 + launchBulk + (lists.some(Boolean) ? Math.floor(JSON.stringify(lists).length / CHARS_PER_ASK) : 0);
-}
-
-function launchBulkOf(launch: Launch): number | undefined {
-  return Math.floor(new TextEncoder().encode(JSON.stringify(launch)).length / LAUNCH_BYTES_PER_ASK) || undefined;
 }
 
 /** Why the ask could never be granted as it is written, if it could not. `names` are the asks that come with it. */
@@ -116,7 +127,7 @@ function flawInGang(
 }
 
 /** Makes the ask, or changes the fields given for what is not yet granted. */
-export function putAsk(cluster: Cluster, app: App, { name, count, resources, launch, ...terms }: AskRequest): void {
+export function putAsk(cluster: Cluster, app: App, { name, count, resources, launch, ...terms }: Draft): void {
   const ask = app.asks.get(name) ?? trackAsk(cluster, app, newRecord(cluster, app, name));
   const { record } = ask;
   const bulk = bulkOf(record);
@@ -127,7 +138,7 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   const isMoved = PLACING_TERMS.some((term) => JSON.stringify(next[term]) !== JSON.stringify(record.terms[term]));
   if (isMoved) forgetPlacement(cluster, ask, next.placement);
   record.terms = next;
-  if (launch !== undefined) record.launchBulk = launchBulkOf(launch);
+  if (launch !== undefined) record.launchBulk = launch.launchBulk;
   cluster.askCounts.add(app.record.tenant, bulkOf(record) - bulk);
   setReferences(app, ask, true);
   // What was found out about where it fits, or held for it, was for another size or other rules.
@@ -135,8 +146,8 @@ export function putAsk(cluster: Cluster, app: App, { name, count, resources, lau
   if (isMoved) unblockAsk(cluster, ask);
   if (launch !== undefined) {
     releaseLaunch(cluster, record.launch);
-    record.launch = storeLaunch(cluster, launch);
-    record.command = preview(launch.command);
+    record.launch = storeLaunch(cluster, launch.json);
+    record.command = launch.command;
     record.stopGraceMs = launch.stopGraceMs;
     retainLaunch(cluster, record.launch);
   }
@@ -154,6 +165,7 @@ function forgetPlacement(cluster: Cluster, ask: Ask, next: Placement | undefined
   const { app, record } = ask;
   const shunned = app.asks.get(record.terms.placement?.apartFrom ?? "");
   if (shunned !== undefined) unblockAsk(cluster, shunned);
+  if (ask.live > 0 && demotesOnExpiry(ask)) for (const sibling of app.openAsks) unblockAsk(cluster, sibling);
   if (next?.same !== record.terms.placement?.same) record.sameValue = undefined;
   setReferences(app, ask, false);
 }

@@ -4,7 +4,7 @@ import { isBlameless, succeeded } from "../../../protocol/outcomes.ts";
 import { type Refusal, refuse } from "../../../protocol/problems.ts";
 import { NOTHING } from "../../../protocol/resources.ts";
 import { formatDuration } from "../../../protocol/units.ts";
-import { toleratedUntil } from "../nodes/silence.ts";
+import { excusedUntil, toleratedUntil } from "../nodes/silence.ts";
 import { wakeClaimant } from "../preemption/claimants.ts";
 import { placeHold } from "../preemption/holds.ts";
 import type { Attempt, Container } from "../records.ts";
@@ -151,12 +151,15 @@ function awaitWord(cluster: Cluster, app: App, until: number): void {
 function checkSilence(cluster: Cluster, app: App): void {
   const { masterTimeout } = cluster.config.policy;
   if (app.polls > 0) hearMaster(cluster, app);
-  const until = toleratedUntil(cluster, app.heardAt, masterTimeout);
+  const { attempt, master } = app.record;
+  const until = Math.max(
+    toleratedUntil(cluster, app.heardAt, masterTimeout),
+    master === undefined ? 0 : excusedUntil(cluster, app.heardAt),
+  );
   if (until > cluster.now) {
     awaitWord(cluster, app, until);
     return;
   }
-  const { attempt, master } = app.record;
   const timeout = formatDuration(masterTimeout);
   if (attempt.phase === "ended") {
     conclude(cluster, app, "failed", `no master registered within ${timeout}`);

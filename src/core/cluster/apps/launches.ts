@@ -1,11 +1,10 @@
 /** Launch bodies can be large, so the core only counts who needs each one. Storage keeps the body until nobody does. */
-import type { Launch } from "../../../protocol/schemas/asks.ts";
 import type { Cluster } from "../state.ts";
 
 /** The caller must go on to `retainLaunch` it. */
-export function storeLaunch(cluster: Cluster, launch: Launch): number {
+export function storeLaunch(cluster: Cluster, json: string): number {
   const id = ++cluster.serials.launch;
-  cluster.changes.launches.set(id, JSON.stringify(launch));
+  cluster.changes.launches.set(id, json);
   return id;
 }
 

@@ -1,5 +1,5 @@
 /** What becomes of an ask's index when its container ends: it is done, it has failed, or it runs again. */
-import { isBlameless, succeeded } from "../../../protocol/outcomes.ts";
+import { hasFailed, isBlameless, succeeded, wasGivenUp } from "../../../protocol/outcomes.ts";
 import type { Outcome } from "../../../protocol/schemas/containers.ts";
 import type { Container, Rerun } from "../records.ts";
 import { refile } from "../scheduling/bids.ts";
@@ -74,17 +74,12 @@ function nextRun(
     const streak = now - startedAt >= MAX_BACKOFF_MS ? 1 : failures + 1;
     return { failures: streak, delayMs: backoffMs(streak) };
   }
-  const hasFailed = !succeeded(outcome) && !wasGivenUp(outcome) && !isBlameless(outcome);
-  return hasFailed && failures < retries ? { failures: failures + 1, delayMs: 0 } : undefined;
+  return hasFailed(outcome) && failures < retries ? { failures: failures + 1, delayMs: 0 } : undefined;
 }
 
 /** Whether an index runs again when the cluster ended it. */
 export function requeues({ record: { terms }, app }: Ask): boolean {
   return terms.requeue ?? (app.record.kind === "job" || terms.restart === "always");
-}
-
-function wasGivenUp({ reason }: Outcome): boolean {
-  return reason === "released" || reason === "cancelled";
 }
 
 export function oweRerun(cluster: Cluster, ask: Ask, index: number, failures: number, delayMs: number): void {

@@ -10,7 +10,7 @@ import type { AppRecord } from "../records.ts";
 import { chooseQueue, findTenant, leavesOf, nameInTenant } from "../scheduling/queue-tree.ts";
 import { type App, type Cluster, present } from "../state.ts";
 import { saveApp, trackApp } from "./apps.ts";
-import { askLimitPassed, flawIn, putAsk } from "./asks.ts";
+import { askLimitPassed, draftOf, flawIn, putAsk } from "./asks.ts";
 import { watchApp } from "./attempts.ts";
 
 const DEFAULT_MAX_ATTEMPTS = 3;
@@ -31,7 +31,8 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
   }
   const full = appLimitPassed(cluster, tenant);
   if (full !== undefined) return refuse("limit-reached", `${full}; try again when one has finished`);
-  const tooMany = askLimitPassed(cluster, tenant, new Map(), [...requests.values()]);
+  const drafts = Array.from(requests.values(), draftOf);
+  const tooMany = askLimitPassed(cluster, tenant, new Map(), drafts);
   if (tooMany !== undefined) return refuse("limit-reached", tooMany, "asks");
 
   const kind = kindOf(submission);
@@ -54,7 +55,7 @@ export function submit(cluster: Cluster, tenant: string, submission: Submission)
   };
   const app = trackApp(cluster, record, queue, cluster.now);
   saveApp(cluster, app);
-  for (const request of requests.values()) putAsk(cluster, app, request);
+  for (const draft of drafts) putAsk(cluster, app, draft);
   watchApp(cluster, app);
   return app;
 }

@@ -26,7 +26,7 @@ function tend(cluster: Cluster, live: Container): void {
     watchLease(cluster, container);
   } else if (lease.onExpiry === "demote" && container.execution === "opportunistic") {
     amend(cluster, container, { lease: undefined, promote: undefined });
-  } else if (lease.onExpiry === "demote" && !container.isPaused && possibleToDemote(cluster, container)) {
+  } else if (lease.onExpiry === "demote" && !container.isPaused && possibleToDemote(cluster, [container])) {
     imposeUpdate(cluster, container, "lease");
   } else {
     stop(cluster, container, LEASE_EXPIRED);

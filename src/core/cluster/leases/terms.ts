@@ -14,6 +14,10 @@ export function leaseOf({ record: { terms }, app: { queue } }: Ask): Lease | und
     : { durationMs: queue.maxLeaseMs };
 }
 
+export function demotesOnExpiry({ record: { terms } }: Ask): boolean {
+  return typeof terms.lease === "object" && terms.lease.onExpiry === "demote";
+}
+
 export function overMaxLease({ path, maxLeaseMs }: Queue, lease: Lease): string | undefined {
   if (lease === "forever" ? maxLeaseMs === Infinity : lease.durationMs <= maxLeaseMs) return undefined;
   return `a lease in queue ${path} lasts at most ${formatDuration(maxLeaseMs)}`;

@@ -18,9 +18,9 @@ import { chargeOf, isUnderWay, reliefOf } from "../ledger/account.ts";
 import { overflowOn } from "../ledger/room.ts";
 import { chooseBorrowers } from "../preemption/displacement.ts";
 import { giveNotice, reliefBy, spare } from "../preemption/notices.ts";
-import { isNotAmong, type Priced, possibleActions, price } from "../preemption/victims.ts";
+import { affectedBy, isNotAmong, type Priced, possibleActions, price, takesGang } from "../preemption/victims.ts";
 import type { Container, NodeRecord } from "../records.ts";
-import { type Cluster, containersOf, eachContainerOf, gangOf, type Node, present } from "../state.ts";
+import { type Cluster, containersOf, eachContainerOf, type Node, present } from "../state.ts";
 import { nodeView } from "../views.ts";
 import { changeNode, setDraining } from "./nodes.ts";
 
@@ -45,12 +45,14 @@ export function applyChange(
   change: NodeChange,
   deadlineAt: number | undefined,
 ): ShrinkPlan {
-  const plan = previewChange(cluster, node, change, deadlineAt);
+  const { steps, plan } = planChange(cluster, node, change, deadlineAt);
   const { capacity, resized, fitBy, isDraining, emptyBy } = recordAfter(node, change, deadlineAt);
   const isCalledOff = calledOffBy(node, change, deadlineAt);
   for (const container of eachContainerOf(cluster, node)) if (isCalledOff(container)) spare(cluster, container);
   changeNode(cluster, node, { capacity, resized, fitBy });
   setDraining(cluster, node, isDraining, emptyBy);
+  // Whether the notice that a victim has already will do is for `meetDeadline` to say.
+  warn(cluster, node, reasonFor(change), steps, ({ notice }) => notice === undefined);
   return { ...plan, dryRun: false };
 }
 
@@ -60,6 +62,15 @@ export function previewChange(
   change: NodeChange,
   deadlineAt: number | undefined,
 ): ShrinkPlan {
+  return planChange(cluster, node, change, deadlineAt).plan;
+}
+
+function planChange(
+  cluster: Cluster,
+  node: Node,
+  change: NodeChange,
+  deadlineAt: number | undefined,
+): { steps: Step[]; plan: ShrinkPlan } {
   const changed = { ...node, record: recordAfter(node, change, deadlineAt) };
   const reason = reasonFor(change);
   // The plan shows all that the deadline costs, also where an earlier plan has named the same victims.
@@ -72,15 +83,14 @@ export function previewChange(
     return { container: containerId(id), app: appId(app), action, resources, lostCpuSeconds };
   });
   const lostCpuSeconds = actions.reduce((sum, action) => sum + action.lostCpuSeconds, 0);
-  return { node: nodeView(changed), dryRun: true, deadlineAt, actions, lostCpuSeconds };
+  return { steps, plan: { node: nodeView(changed), dryRun: true, deadlineAt, actions, lostCpuSeconds } };
 }
 
 function withGangs(cluster: Cluster, steps: Step[]): Step[] {
   const all = new Map<number, Step>();
   for (const { container: named, action } of steps) {
-    if (all.get(named.id)?.action === "stop") continue;
-    for (const container of action === "stop" ? gangOf(cluster, named) : [named])
-      all.set(container.id, { container, action });
+    if (takesGang(all.get(named.id)?.action)) continue;
+    for (const container of affectedBy(cluster, named, action)) all.set(container.id, { container, action });
   }
   return [...all.values()];
 }
@@ -88,22 +98,29 @@ function withGangs(cluster: Cluster, steps: Step[]): Step[] {
 /** To be called whenever the node is reviewed. It names more victims if those named no longer free enough. */
 export function meetDeadline(cluster: Cluster, node: Node): void {
   const { record } = node;
-  const { name, capacity } = record;
-  if (record.fitBy !== undefined && fits(node.guaranteed, capacity) && isNothing(overflowOn(node)))
+  if (record.fitBy !== undefined && fits(node.guaranteed, record.capacity) && isNothing(overflowOn(node)))
     changeNode(cluster, node, { fitBy: undefined });
-  const warn = (steps: Step[], room: Resources, reason: ShrinkReason, message: string, by = 0): void => {
-    const shortfall = shortfallOf(add(node.guaranteed, node.opportunistic), ({ of }) => of(room));
-    const grounds = { reason, message, deadlineAt: Math.max(by, cluster.now) };
-    for (const step of steps) {
-      // The notice of one member of a gang is that of all.
-      const { notice } = present(cluster.containers.get(step.container.id));
-      if (notice === step.container.notice) giveNotice(cluster, step, shortfall, grounds);
-    }
-  };
-  if (record.fitBy !== undefined)
-    warn(stepsToFit(cluster, node), capacity, "node-shrunk", `node ${name} was shrunk`, record.fitBy);
-  if (record.emptyBy !== undefined)
-    warn(stepsToEmpty(cluster, node), NOTHING, "drained", `node ${name} was drained`, record.emptyBy);
+  const isAsPlanned = (current: Container, planned: Container): boolean => current.notice === planned.notice;
+  if (record.fitBy !== undefined) warn(cluster, node, "node-shrunk", stepsToFit(cluster, node), isAsPlanned);
+  if (record.emptyBy !== undefined) warn(cluster, node, "drained", stepsToEmpty(cluster, node), isAsPlanned);
+}
+
+/** Each victim is looked at again in its turn, as it may just have been warned with another of its gang. */
+function warn(
+  cluster: Cluster,
+  node: Node,
+  reason: ShrinkReason,
+  steps: Step[],
+  needsNotice: (current: Container, planned: Container) => boolean,
+): void {
+  const { name, capacity, fitBy, emptyBy } = node.record;
+  const [room, by = 0, done] = reason === "drained" ? [NOTHING, emptyBy, "drained"] : [capacity, fitBy, "shrunk"];
+  const shortfall = shortfallOf(add(node.guaranteed, node.opportunistic), ({ of }) => of(room));
+  const warning = { reason, message: `node ${name} was ${done}`, deadlineAt: Math.max(by, cluster.now) };
+  for (const step of steps) {
+    if (needsNotice(present(cluster.containers.get(step.container.id)), step.container))
+      giveNotice(cluster, step, shortfall, warning);
+  }
 }
 
 /** What those with a notice give up of the machine itself. One that is demoted stays on it. */
@@ -139,7 +156,9 @@ function stepsToFit(cluster: Cluster, node: Node, stands: Test = () => true): St
   );
   const freed = reliefBy(leaving, "guaranteed");
   const shortfall = shortfallOf(subtract(node.guaranteed, freed), ({ of }) => of(capacity));
-  const holders = staying.filter((container) => chargeOf(container).guaranteed !== undefined);
+  const holders = isNothing(shortfall)
+    ? []
+    : staying.filter((container) => chargeOf(container).guaranteed !== undefined);
   const options = price(
     cluster,
     holders,

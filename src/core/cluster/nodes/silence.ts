@@ -40,3 +40,23 @@ export function toleratedUntil(cluster: Cluster, since: number, timeoutMs: numbe
   // Looking again soon notices when the outage has passed.
   return Math.min(latestAt, cluster.now + timeoutMs);
 }
+
+/** To be called for every call that arrives through the API. */
+export function noticeCall(cluster: Cluster): void {
+  if (isInLull(cluster)) cluster.callsResumedAt = cluster.now;
+  cluster.calledAt = cluster.now;
+}
+
+function isInLull({ now, calledAt, config }: Cluster): boolean {
+  return now - calledAt > config.policy.masterTimeout / 2;
+}
+
+/**
+ * Masters need the API, and agents only the sockets that they have. So a master whose container runs is blamed for its
+ * silence only once others have been getting through for a while. A reload forgets their calls, which errs on its side.
+ */
+export function excusedUntil(cluster: Cluster, since: number): number {
+  const { masterTimeout, outageGrace } = cluster.config.policy;
+  const reachableSince = isInLull(cluster) ? cluster.now : cluster.callsResumedAt;
+  return Math.min(reachableSince + Math.ceil(masterTimeout / 4), since + outageGrace);
+}

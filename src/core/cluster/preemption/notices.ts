@@ -8,7 +8,7 @@ import { appOf, askOf, type Cluster, containersOf, gangOf, type Node, nodeOf, pr
 import { imposeUpdate } from "../updates/updates.ts";
 import { noteLoss } from "./feuds.ts";
 import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
-import { type Priced, possibleActions } from "./victims.ts";
+import { affectedBy, type Priced, possibleActions, takesGang } from "./victims.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** SIGKILL comes this long before the deadline, so that the exit has been reported by then. */
@@ -17,9 +17,9 @@ const REPORTING_MS = 500;
 const SPARED = { type: "container.spared" } as const;
 
 /** Why a container has to go, and by when. */
-export type Grounds = Pick<Notice, "reason" | "message" | "deadlineAt" | "ground">;
+type Warning = Pick<Notice, "reason" | "message" | "deadlineAt" | "ground">;
 
-export function reclaimedFor(cluster: Cluster, container: Container, ground: Ground): Grounds {
+export function reclaimedFor(cluster: Cluster, container: Container, ground: Ground): Warning {
   const message = `its room was taken back for a queue under its ${ground.basis === "min" ? "min" : "fair share"}`;
   return {
     reason: "preempted",
@@ -29,7 +29,7 @@ export function reclaimedFor(cluster: Cluster, container: Container, ground: Gro
   };
 }
 
-export function displacedFor({ now, config }: Cluster): Grounds {
+export function displacedFor({ now, config }: Cluster): Warning {
   return {
     reason: "preempted",
     message: "the room that it had borrowed was needed for guaranteed work",
@@ -37,19 +37,19 @@ export function displacedFor({ now, config }: Cluster): Grounds {
   };
 }
 
-/** To stop one member of a gang is to stop all, so all are warned. A notice with an earlier deadline stands. */
+/** The rest of its gang is warned too, if it goes with it. Among those, a like notice with an earlier deadline stands. */
 export function giveNotice(
   cluster: Cluster,
   victim: Pick<Priced, "container" | "action">,
   shortfall: Resources,
-  grounds: Grounds,
+  warning: Warning,
 ): void {
   const { action } = victim;
-  const { reason, deadlineAt } = grounds;
+  const { reason, deadlineAt } = warning;
   const { now } = cluster;
   const named = present(cluster.containers.get(victim.container.id));
-  for (const container of action === "stop" ? gangOf(cluster, named) : [named]) {
-    if (container.id !== named.id && container.notice?.action === "stop" && container.notice.deadlineAt <= deadlineAt)
+  for (const container of affectedBy(cluster, named, action)) {
+    if (container.id !== named.id && container.notice?.action === action && container.notice.deadlineAt <= deadlineAt)
       continue;
     const killAt = Math.max(deadlineAt - Math.min(REPORTING_MS, Math.floor((deadlineAt - now) / 10)), now);
     // SIGTERM ends the chance of being spared, so the stop's grace gets at most half of the notice.
@@ -57,7 +57,7 @@ export function giveNotice(
       action === "wait" ? 0 : Math.min(container.stopGraceMs ?? DEFAULT_STOP_GRACE_MS, Math.floor((killAt - now) / 2));
     watchNotice(
       cluster,
-      amend(cluster, container, { notice: { ...grounds, stopAt: killAt - graceMs, killAt, action } }),
+      amend(cluster, container, { notice: { ...warning, stopAt: killAt - graceMs, killAt, action } }),
     );
     if (action !== "wait")
       cluster.freshNotices.set(container.id, { type: "container.preempting", reason, action, deadlineAt, shortfall });
@@ -99,10 +99,11 @@ function evict(cluster: Cluster, container: Container, notice: Notice): void {
   const { action, reason, message, ground } = notice;
   if (ground !== undefined) noteLoss(cluster, askOf(cluster, container));
   if ((action === "pause" || action === "demote") && possibleActions(cluster, container, NOTHING, 0).includes(action)) {
-    imposeUpdate(cluster, container, action === "pause" ? "pause" : "eviction");
+    for (const member of affectedBy(cluster, container, action))
+      imposeUpdate(cluster, member, action === "pause" ? "pause" : "eviction");
     return;
   }
-  for (const member of action === "stop" ? companyOf(cluster, container) : [container]) {
+  for (const member of companyOf(cluster, container)) {
     // A stop may free more than was planned, so others may be spared.
     cluster.reviews.add(nodeOf(cluster, member));
     stop(cluster, annotate(cluster, member, { notice: { ...notice, ...member.notice, action: "stop" } }), {
@@ -125,10 +126,11 @@ function isStillOverDue(cluster: Cluster, container: Container): boolean {
   );
 }
 
-/** Those that are evicted or spared together with the container: itself, and the rest of a gang that is to be stopped. */
+/** Those that are evicted or spared together with the container: itself, and any of its gang that were warned with it. */
 export function companyOf(cluster: Cluster, container: Container): Container[] {
-  if (container.notice?.action !== "stop") return [container];
-  return gangOf(cluster, container).filter((member) => member.notice?.action === "stop" && !isUnderWay(member));
+  const action = container.notice?.action;
+  if (!takesGang(action)) return [container];
+  return gangOf(cluster, container).filter((member) => member.notice?.action === action && !isUnderWay(member));
 }
 
 /** Those that have been told to go for the sake of the node itself, and not for a queue's. */

@@ -1,11 +1,13 @@
 /** A queue that is under its due, and that a pass left waiting, takes capacity back from siblings that are over theirs. */
+import { NOTHING } from "../../../protocol/resources.ts";
 import { settleSameValue } from "../apps/containers.ts";
+import { demotesOnExpiry } from "../leases/terms.ts";
 import { placesInCluster } from "../ledger/places.ts";
 import type { Ground } from "../records.ts";
-import { awaitsMaster, isMasters, mastersLimit } from "../scheduling/admission.ts";
-import { wantedBy } from "../scheduling/bids.ts";
+import { awaitsMaster, mastersLimit } from "../scheduling/admission.ts";
+import { isMasters, membersOf, wantedBy, wholeOf } from "../scheduling/bids.ts";
 import { bidsInLine, compareBids } from "../scheduling/line.ts";
-import { type Bid, type Cluster, membersOf, present, type Queue, wholeOf } from "../state.ts";
+import { type Bid, type Cluster, present, type Queue } from "../state.ts";
 import { Claim } from "./claim.ts";
 import { beginSpell } from "./claimants.ts";
 import { isUnderTruce, noteClaim } from "./feuds.ts";
@@ -105,7 +107,8 @@ function shapeOf(bid: Bid): string | undefined {
   const { app, record } = bid.ask;
   const { placement } = record.terms;
   const isRelated = placement?.spread !== undefined || placement?.same !== undefined || app.referrers !== undefined;
-  return isRelated || bid.update !== undefined
+  const shunsOwn = demotesOnExpiry(bid.ask) && app.opportunistic !== NOTHING;
+  return isRelated || shunsOwn || bid.update !== undefined
     ? undefined
     : JSON.stringify([app.queue.path, bid.need, placement, record.terms.lease, membersOf(bid), isMasters(bid)]);
 }

@@ -9,7 +9,7 @@ import type { Container } from "../records.ts";
 import { type Ask, appOf, askOf, type Cluster, containersOf, type Node, nodeOf, present } from "../state.ts";
 import { roomToCome, useToCome } from "./holds.ts";
 import { companyOf, displacedOn, reliefBy, spare } from "./notices.ts";
-import { price } from "./victims.ts";
+import { price, takesGang } from "./victims.ts";
 
 /** Dearest first, as sparing one may make the next needed. */
 export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
@@ -23,7 +23,7 @@ export function spareNeedless(cluster: Cluster, nodes: Iterable<Node>): void {
     const container = present(cluster.containers.get(priced.container.id));
     if (container.notice === undefined) continue;
     const ask = askOf(cluster, container);
-    const goesWithGang = ask.record.terms.gang && container.notice.action === "stop";
+    const goesWithGang = ask.record.terms.gang && takesGang(container.notice.action);
     if (goesWithGang && neededGangs.has(ask)) continue;
     if (!isNeeded(cluster, container)) spare(cluster, container);
     else if (goesWithGang) neededGangs.add(ask);

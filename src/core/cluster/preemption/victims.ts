@@ -1,5 +1,4 @@
 /** Puts a cluster's containers to the eviction planner: which of them a claim may take, and what each would cost. */
-
 import { dimensionsOf } from "../../../protocol/dimensions.ts";
 import { MASTER_ASK } from "../../../protocol/ids.ts";
 import { add, NOTHING, type Resources, subtract } from "../../../protocol/resources.ts";
@@ -23,6 +22,17 @@ export interface Victim extends Priced {
   readonly standing: Standing;
   /** Each of these must be over its due for the container to be taken. */
   readonly queues: readonly Queue[];
+}
+
+/** A gang falls with any member, so one that was demoted alone would leave the rest a guarantee in name only. */
+export function takesGang(action: Action | undefined): boolean {
+  return action === "stop" || action === "demote";
+}
+
+/** Those to whom the action is done, if it is done to the container. */
+export function affectedBy(cluster: Cluster, container: Container, action: Action): Container[] {
+  if (!takesGang(action)) return [container];
+  return gangOf(cluster, container).filter(({ execution }) => action === "stop" || execution === "guaranteed");
 }
 
 /** Each container with each action that `actionsOf` gives it. */
@@ -53,11 +63,11 @@ export function price(
     actionsOf(container).flatMap((action) => {
       const ask = askOf(cluster, container);
       if (!ask.record.terms.gang) return alone(container, action);
-      if (action !== "stop") return { ...alone(container, action), gang: ask };
-      // To stop one member is to stop all: one option, which costs them all and frees those that are listed.
+      if (!takesGang(action)) return { ...alone(container, action), gang: ask };
+      // One option for the gang, which costs them all and frees those that are listed.
       if (gangs.size === gangs.add(ask).size) return [];
       const listed = new Set(containers);
-      const members = gangOf(cluster, container).map((member) => alone(member, action));
+      const members = affectedBy(cluster, container, action).map((member) => alone(member, action));
       const frees = members.reduce(
         (sum, member) => (listed.has(member.container) ? add(sum, member.frees) : sum),
         NOTHING,
@@ -75,31 +85,42 @@ export function possibleActions(
   deadlineAt: number,
   node = nodeOf(cluster, container),
 ): Action[] {
-  const { state, sent, execution, isPaused, resources } = container;
-  const { record } = askOf(cluster, container);
+  const { onPreempt } = askOf(cluster, container).record.terms;
   if (endsBy(container, deadlineAt)) return ["wait"];
-  if (state === "stopping" || sent !== undefined || isPaused) return ["stop"];
-  if (record.terms.onPreempt === "pause" && state === "running") return ["pause", "stop"];
-  if (record.terms.onPreempt !== "demote" || execution !== "guaranteed") return ["stop"];
-  const room = roomOn(node, "opportunistic");
-  const hasRoom = dimensionsOf(resources).every(({ of, amount }) => amount === 0 || of(incoming) <= of(room));
-  return hasRoom && possibleToDemote(cluster, container) ? ["demote"] : ["stop"];
+  if (!isChangeable(container)) return ["stop"];
+  if (onPreempt === "pause" && container.state === "running") return ["pause", "stop"];
+  if (onPreempt !== "demote" || container.execution !== "guaranteed") return ["stop"];
+  const hasRoom = (member: Container): boolean => {
+    const isHere = member.host.id === node.record.id;
+    const room = subtract(
+      roomOn(isHere ? node : nodeOf(cluster, member), "opportunistic"),
+      isHere ? incoming : NOTHING,
+    );
+    return dimensionsOf(member.resources).every(({ of, amount }) => amount === 0 || of(room) >= 0);
+  };
+  const members = affectedBy(cluster, container, "demote");
+  const canAllStay = members.every((member) => isChangeable(member) && hasRoom(member));
+  return canAllStay && possibleToDemote(cluster, members) ? ["demote"] : ["stop"];
 }
 
-/** Whether its queues may borrow that much more. */
-export function possibleToDemote(cluster: Cluster, container: Container): boolean {
-  const update = { id: 0, container: container.id, node: nodeOf(cluster, container) };
-  return (
-    limitOn(cluster, { ...newBid(askOf(cluster, container), "opportunistic", container.resources), update }) ===
-    undefined
-  );
+function isChangeable({ state, sent, isPaused }: Container): boolean {
+  return state !== "stopping" && sent === undefined && !isPaused;
+}
+
+/** Whether the queues of these containers, which are of one ask, may borrow that much more. */
+export function possibleToDemote(cluster: Cluster, containers: readonly Container[]): boolean {
+  const whole = containers.reduce((sum, { resources }) => add(sum, resources), NOTHING);
+  return containers.every((container) => {
+    const update = { id: 0, container: container.id, node: nodeOf(cluster, container) };
+    return limitOn(cluster, { ...newBid(askOf(cluster, container), "opportunistic", whole), update }) === undefined;
+  });
 }
 
 /** A container is evicted in one way at most. */
 export function isNotAmong(chosen: readonly Priced[], { container, gang, action }: Priced): boolean {
-  const sharesStop = (other: Priced): boolean =>
-    gang !== undefined && other.gang === gang && (action === "stop" || other.action === "stop");
-  return chosen.every((other) => other.container !== container && !sharesStop(other));
+  const overlaps = (other: Priced): boolean =>
+    gang !== undefined && other.gang === gang && (takesGang(action) || takesGang(other.action));
+  return chosen.every((other) => other.container !== container && !overlaps(other));
 }
 
 /** What a claim asks of the containers that it looks at. */

@@ -5,7 +5,8 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { NOTHING, type Resources } from "../../../protocol/resources.ts";
 import type { Execution } from "../../../protocol/schemas/common.ts";
 import { hasNeighbours, placesInCluster, takesPlace } from "../ledger/places.ts";
-import { type Bid, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
+import { type Bid, type Cluster, type Node, present, type Queue } from "../state.ts";
+import { isMasters, membersOf } from "./bids.ts";
 import { favouredBid, hasPriorityOver } from "./precedence.ts";
 
 export type Limit =
@@ -16,10 +17,6 @@ export type Limit =
       readonly bound: Dimension;
       readonly used: number;
     };
-
-export function isMasters({ ask }: Bid): boolean {
-  return ask.record.name === MASTER_ASK;
-}
 
 /** A managed master comes before its workers, or they could fill the room that it needs to come back. */
 export function awaitsMaster(bid: Bid): boolean {

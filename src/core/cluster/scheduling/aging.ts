@@ -4,13 +4,13 @@
  * without a grant is protected wherever it stands. One at a time is too few to upset the shares.
  */
 import { fits } from "../../../protocol/resources.ts";
-import { type Bid, type Cluster, type Node, type Queue, wholeOf } from "../state.ts";
+import type { Bid, Cluster, Node, Queue } from "../state.ts";
 import { limitOn } from "./admission.ts";
-import { book, isBookable, outranksForGood } from "./backfill.ts";
-import { wantedBy } from "./bids.ts";
+import { book, isBookable } from "./backfill.ts";
+import { wantedBy, wholeOf } from "./bids.ts";
 import { ruleAgainst } from "./filters.ts";
 import { compareBids } from "./line.ts";
-import { favouredBid, patienceOf } from "./precedence.ts";
+import { favouredBid, outranksForGood, patienceOf } from "./precedence.ts";
 
 const LOOK_EVERY_MS = 10_000;
 /** Kept headroom may wait for work that never ends. So it is kept for a bounded time, and then not for longer. */
@@ -26,18 +26,19 @@ export function protectOverdue(cluster: Cluster, bid: Bid, node: Node): boolean 
   const overdue = cluster.apps
     .values()
     .flatMap(({ lines }) => lines.guaranteed.ordered())
-    .filter((other) => now - other.ask.record.servedAt >= config.policy.holdPatience)
+    .filter((other) => now - passedOverSince(other) >= config.policy.holdPatience)
     .filter((other) => !fits(wholeOf(other), taken) && isPassedOver(cluster, other, bid, node))
-    .reduce<Bid | undefined>(
-      (a, b) => (a === undefined || b.ask.record.servedAt < a.ask.record.servedAt ? b : a),
-      undefined,
-    );
+    .reduce<Bid | undefined>((a, b) => (a === undefined || passedOverSince(b) < passedOverSince(a) ? b : a), undefined);
   if (overdue === undefined) return false;
   if (limitOn(cluster, overdue) !== undefined) keepHeadroom(cluster, overdue);
   else if (!book(cluster, overdue)) return false;
   settings.agedAt = now;
   cluster.changes.put("settings", "", settings);
   return true;
+}
+
+function passedOverSince({ ask: { record } }: Bid): number {
+  return record.restsUntil ?? record.servedAt;
 }
 
 function isPassedOver(cluster: Cluster, other: Bid, by: Bid, node: Node): boolean {
@@ -67,7 +68,7 @@ function keepHeadroom(cluster: Cluster, { ask }: Bid): void {
   const keptMs = Math.min(patienceOf(cluster, ask), MOST_PATIENCES * cluster.config.policy.holdPatience);
   cluster.settings.favoured = { app: record.app, ask: record.name, until: cluster.now + keptMs };
   record.stalls = (record.stalls ?? 0) + 1;
-  record.servedAt = cluster.now + keptMs * (1 + REST_PER_KEPT);
+  record.restsUntil = cluster.now + keptMs * (1 + REST_PER_KEPT);
   cluster.changes.put("ask", record.id, record);
   watchFavoured(cluster);
 }

@@ -1,15 +1,13 @@
 /** Gives a bid its room, whether that was found in a pass or held for it. */
-
 import { markRunning } from "../apps/apps.ts";
 import { onMasterGranted } from "../apps/attempts.ts";
 import { grant } from "../apps/containers.ts";
 import { type Bid, type Cluster, type Node, present } from "../state.ts";
 import { promoteOne } from "../updates/promotion.ts";
 import { admitUpdate } from "../updates/updates.ts";
-import { isMasters } from "./admission.ts";
 import { endFavour } from "./aging.ts";
 import { dropBooking } from "./backfill.ts";
-import { refile } from "./bids.ts";
+import { isMasters, refile } from "./bids.ts";
 import { favouredBid } from "./precedence.ts";
 
 /** `nodes` has one entry for each container that it gets. The caller calls `afterAwards` once it has given all it will. */
@@ -35,6 +33,7 @@ export function award(cluster: Cluster, bid: Bid, nodes: readonly Node[]): void 
 export function afterAwards(cluster: Cluster, { ask, update, promotion }: Bid): void {
   const { record } = ask;
   record.servedAt = cluster.now;
+  record.restsUntil = undefined;
   record.stalls = undefined;
   cluster.changes.put("ask", record.id, record);
   if (update !== undefined) return;

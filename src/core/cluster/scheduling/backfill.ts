@@ -5,19 +5,18 @@
  * A booking is made only when it matters: when a bid is about to take room that one ahead of it could have used. So
  * work that is all of one size never pays for any of this.
  */
-
 import type { Vector } from "../../structures/fit-tree.ts";
 import { leaseOf } from "../leases/terms.ts";
 import type { BookingRecord } from "../records.ts";
-import { type App, type Bid, type Booking, type Cluster, membersOf, type Node, present, type Queue } from "../state.ts";
-import { isMasters, limitOn } from "./admission.ts";
-import { wantedBy } from "./bids.ts";
+import { type App, type Bid, type Booking, type Cluster, type Node, present, type Queue } from "../state.ts";
+import { limitOn } from "./admission.ts";
+import { membersOf, wantedBy } from "./bids.ts";
 import { ruleAgainst } from "./filters.ts";
 import { groupsOf, placesOn, takeSlots } from "./gangs.ts";
 import { compareBids, fitsAt, KINDS } from "./line.ts";
 import { candidateNodes } from "./placement.ts";
 import { markOpened } from "./pools.ts";
-import { patienceOf } from "./precedence.ts";
+import { outranksForGood, patienceOf } from "./precedence.ts";
 import { slotTimes, timelineOf, UNKNOWN } from "./timeline.ts";
 
 /** Each booking idles some room. Bids that cannot use one another's nodes need one each. */
@@ -78,13 +77,6 @@ export function isBookable(cluster: Cluster, bid: Bid, node: Node): boolean {
 
 function mayBook(cluster: Cluster, bid: Bid): boolean {
   return bid.promotion === undefined && wantedBy(bid) > 0 && !bid.holds?.size && limitOn(cluster, bid) === undefined;
-}
-
-/** Shares change with every grant, so a booking does not pass to whoever leads by share: neither might ever start. */
-export function outranksForGood(bid: Bid, other: Bid): boolean {
-  const [app, otherApp] = [bid.ask.app, other.ask.app];
-  const isFixed = app.queue.order !== "fair" || app === otherApp || app.record.priority !== otherApp.record.priority;
-  return app.queue === otherApp.queue && isFixed && !isMasters(other) && compareBids(bid, other) < 0;
 }
 
 /** Drops the bookings that have lost their point, and moves the rest to wherever is soonest now. */

@@ -1,14 +1,29 @@
 /** What each ask and each waiting update still wants, and the bids through which they stand in line for it. */
-import type { Resources } from "../../../protocol/resources.ts";
+import { MASTER_ASK } from "../../../protocol/ids.ts";
+import { add, NOTHING, type Resources } from "../../../protocol/resources.ts";
 import type { AskRequest } from "../../../protocol/schemas/asks.ts";
 import type { Execution } from "../../../protocol/schemas/common.ts";
 import { EXECUTIONS } from "../ledger/account.ts";
 import { keepHolds } from "../preemption/holds.ts";
 import { type Ask, type Bid, type Cluster, isConcluded, newBid } from "../state.ts";
-import { isMasters } from "./admission.ts";
 
 /** While this many of an ask's indexes back off, no new one starts. It bounds what a broken service can pile up. */
 const MAX_DELAYED = 1000;
+
+export function isMasters({ ask }: Bid): boolean {
+  return ask.record.name === MASTER_ASK;
+}
+
+/** How many containers the bid must get at once. */
+export function membersOf({ ask, update, promotion }: Bid): number {
+  if (!ask.record.terms.gang || update !== undefined) return 1;
+  return promotion === undefined ? ask.record.count : ask.live;
+}
+
+/** What it must get at once. */
+export function wholeOf(bid: Bid): Resources {
+  return add(NOTHING, bid.need, membersOf(bid));
+}
 
 function unstartedIndexes({ record }: Ask): number {
   return Math.max(record.count - record.nextIndex, 0);

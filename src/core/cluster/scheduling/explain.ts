@@ -5,10 +5,10 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import type { Execution } from "../../../protocol/schemas/common.ts";
 import type { Explanation, Filter, Wait } from "../../../protocol/schemas/explain.ts";
 import { formatDuration } from "../../../protocol/units.ts";
-import { type App, type Ask, type Bid, type Cluster, containersOf, membersOf, present } from "../state.ts";
+import { type App, type Ask, type Bid, type Cluster, containersOf, present } from "../state.ts";
 import { headroom, type Limit, limitOn, tightestMax } from "./admission.ts";
 import { earliestStart } from "./backfill.ts";
-import { waiting, wantedNow } from "./bids.ts";
+import { membersOf, waiting, wantedNow } from "./bids.ts";
 import { filterAgainst } from "./filters.ts";
 import { bidsInLine } from "./line.ts";
 

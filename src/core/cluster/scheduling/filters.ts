@@ -1,12 +1,14 @@
 /** Whether a node can take a bid. Each filter gives its name, so `explain` comes from the real decision. */
-import { add, fits } from "../../../protocol/resources.ts";
+import { add, fits, isNothing, NOTHING, subtract } from "../../../protocol/resources.ts";
 import type { Placement } from "../../../protocol/schemas/asks.ts";
 import type { Filter } from "../../../protocol/schemas/explain.ts";
-import { leaseOf, leaseRuleAgainst } from "../leases/terms.ts";
+import { demotesOnExpiry, leaseOf, leaseRuleAgainst } from "../leases/terms.ts";
+import { chargeOf } from "../ledger/account.ts";
 import { placesOnNode, takesPlace } from "../ledger/places.ts";
-import { isReady, roomOn } from "../ledger/room.ts";
+import { displaces, isReady, roomOn } from "../ledger/room.ts";
 import { NODE, referrersOf, tallyOf, valueOn } from "../ledger/tallies.ts";
-import type { Ask, Bid, Cluster, Node } from "../state.ts";
+import { type Ask, askOf, type Bid, type Cluster, containersOf, type Node } from "../state.ts";
+import { isMasters, wholeOf } from "./bids.ts";
 import { TRAITS } from "./pools.ts";
 import { roomFor } from "./timeline.ts";
 
@@ -26,7 +28,7 @@ export function filterAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | 
   return need.gpus > Math.max(room.gpus, 0) ? "gpus" : "extra";
 }
 
-/** The filters that more free room would not change. */
+/** The filters other than the node's free room. */
 export function ruleAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {
   const { ask, need, update, promotion } = bid;
   const { name, tenants, labels, capacity } = node.record;
@@ -45,8 +47,23 @@ export function ruleAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | un
     leaseRuleAgainst(cluster, node, leaseOf(ask), placement) ??
     (placement && relationAgainst(cluster, node, ask, placement)) ??
     (isShunned(cluster, node, ask) ? "apartFrom" : undefined) ??
+    (displacesOwn(cluster, node, bid) ? "held" : undefined) ??
     countAgainst(cluster, node, bid)
   );
+}
+
+/**
+ * Work that outlasts a lease that demotes would be displaced by its application's next container, and displace that one
+ * when it ran again, for ever. So among an application's asks with such a lease, borrowed room counts as taken.
+ */
+function displacesOwn(cluster: Cluster, node: Node, bid: Bid): boolean {
+  const { ask, execution } = bid;
+  if (!demotesOnExpiry(ask) || execution !== "guaranteed" || isMasters(bid)) return false;
+  if (ask.app.opportunistic === NOTHING || !displaces(node, wholeOf(bid))) return false;
+  const borrowed = containersOf(cluster, node)
+    .filter((container) => container.app === ask.app.record.id && demotesOnExpiry(askOf(cluster, container)))
+    .reduce((sum, container) => add(sum, chargeOf(container).opportunistic ?? NOTHING), NOTHING);
+  return !isNothing(borrowed) && !fits(wholeOf(bid), subtract(roomOn(node, execution), borrowed));
 }
 
 function countAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {

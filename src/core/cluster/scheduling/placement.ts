@@ -7,8 +7,7 @@ import { isLong, isStable } from "../leases/terms.ts";
 import { displaces, roomOn } from "../ledger/room.ts";
 import { NODE, tallyOf, valueOn } from "../ledger/tallies.ts";
 import { type Bid, type Cluster, type Node, type Pool, present } from "../state.ts";
-import { isMasters } from "./admission.ts";
-import { waiting } from "./bids.ts";
+import { isMasters, waiting } from "./bids.ts";
 import { canHost, settledValue, traitOf } from "./filters.ts";
 import { byRoom, hasRoomFor, ROOMS, TRAITS, tightness } from "./pools.ts";
 

@@ -4,7 +4,8 @@ import type { Resources } from "../../../protocol/resources.ts";
 import type { Execution } from "../../../protocol/schemas/common.ts";
 import type { Vector } from "../../structures/fit-tree.ts";
 import { leaseOf } from "../leases/terms.ts";
-import { type App, type Cluster, membersOf, present, type Queue } from "../state.ts";
+import { type App, type Cluster, present, type Queue } from "../state.ts";
+import { membersOf } from "./bids.ts";
 
 /** Shares are ratios of integers, and two that are equal may still differ by rounding. */
 const ROUNDING = 1e-9;

@@ -6,7 +6,7 @@ import { chargeOf } from "../ledger/account.ts";
 import { roomOn } from "../ledger/room.ts";
 import type { Container } from "../records.ts";
 import { type Bid, type Booking, type Cluster, containersOf, type Node, present, type Timeline } from "../state.ts";
-import { isMasters } from "./admission.ts";
+import { isMasters } from "./bids.ts";
 import { hasPriorityOver } from "./precedence.ts";
 
 /** Times from here on are not times: the room waits for work that has no lease. The less of it, the lower the number. */

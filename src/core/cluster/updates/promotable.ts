@@ -1,5 +1,4 @@
 /** Which opportunistic containers wait to be promoted. Those of one ask and size share one bid, however many they are. */
-
 import type { Container } from "../records.ts";
 import { markOpened } from "../scheduling/pools.ts";
 import { type Ask, type Bid, type Cluster, type Node, newBid, present } from "../state.ts";

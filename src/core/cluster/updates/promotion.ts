@@ -1,5 +1,4 @@
 /** Opportunistic work moves up when it can: to a guarantee where it is, or to a new container elsewhere. */
-
 import { annotate, grant, stop } from "../apps/containers.ts";
 import { requeues } from "../apps/reruns.ts";
 import type { Container } from "../records.ts";

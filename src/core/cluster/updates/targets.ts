@@ -1,5 +1,4 @@
 /** What an update makes of a container, what that needs, and whether it can ever be had. */
-
 import { mapDimensions } from "../../../protocol/dimensions.ts";
 import {
   atLeastNothing,
