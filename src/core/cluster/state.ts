@@ -63,6 +63,7 @@ export interface Timeline {
   readonly ends: readonly { readonly at: number; readonly container: number; readonly size: Resources }[];
 }
 
+/** The API and the manual call this a hold too. Unlike a `Hold`, its room is not being cleared, and may be backfilled. */
 export interface Booking {
   record: BookingRecord;
   readonly bid: Bid;
