@@ -3,8 +3,11 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const HEDDLE = [process.execPath, `${ROOT}dist/heddle.js`];
 
 export interface CommandOptions {
+  /** What to run in its place, with any first arguments. */
+  program?: string[];
   cwd?: string;
   /** Laid over the rest; `undefined` removes a variable. */
   env?: Record<string, string | undefined>;
@@ -24,8 +27,9 @@ export class Command {
   stdout = "";
   stderr = "";
 
-  constructor(args: string[], { cwd, env, stdin }: CommandOptions = {}) {
-    this.child = spawn(process.execPath, [`${ROOT}dist/heddle.js`, ...args], { cwd, env });
+  constructor(args: string[], { program = HEDDLE, cwd, env, stdin }: CommandOptions = {}) {
+    const [file = "", ...rest] = [...program, ...args];
+    this.child = spawn(file, rest, { cwd, env });
     this.child.stdin?.on("error", () => undefined).end(stdin);
     for (const stream of ["stdout", "stderr"] as const) {
       this.child[stream]?.setEncoding("utf8").on("data", (text) => {

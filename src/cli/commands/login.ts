@@ -29,6 +29,10 @@ async function login(typed: string, flags: Format & { token?: string; cluster?: 
   save("login", { url, token, cluster });
   const who = identity.tenant === undefined ? identity.role : `tenant ${identity.tenant}`;
   show(flags, { url, cluster, ...identity }, () => [`Signed in to ${url} as ${who}. Saved in ${savedPath("login")}.`]);
+  noteOverride(url);
+}
+
+export function noteOverride(url: string): void {
   const overriding = environment("HEDDLE_URL");
   if (overriding !== undefined && serverUrl(overriding) !== url) note("HEDDLE_URL is set, and wins over this login.");
 }
