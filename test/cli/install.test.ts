@@ -1,0 +1,145 @@
+/** No test here starts a unit: files go under a temporary root, and systemd only reads them. */
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { Command as Parser } from "commander";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { addAgentFlags, argumentsOf } from "../../src/cli/agent-flags.ts";
+import { startAndJoin } from "../../src/cli/service/install.ts";
+import { checkHost } from "../../src/cli/service/systemd.ts";
+import { EXIT_DISMISSED, PATHS } from "../../src/cli/service/unit.ts";
+import { TestCluster } from "../support/cluster.ts";
+import { Command, ROOT } from "../support/command.ts";
+
+let cluster: TestCluster;
+beforeAll(async () => {
+  cluster = await TestCluster.start({ agent: false });
+});
+afterAll(() => cluster.stop());
+
+const isLinux = process.platform === "linux";
+const install = (root: string, flags: string[], env = {}) =>
+  cluster.cli(["agent", "install", "--root", join(cluster.dir, root), ...flags], { env });
+const read = (root: string, path: string) => readFileSync(join(cluster.dir, root, path), "utf8");
+
+function analyze(root: string, level: string) {
+  const env = { PATH: process.env.PATH, SYSTEMD_LOG_LEVEL: level, XDG_RUNTIME_DIR: cluster.dir };
+  return spawnSync("systemd-analyze", ["verify", "--man=no", join(cluster.dir, root, PATHS.unit)], {
+    env,
+    encoding: "utf8",
+  });
+}
+
+test.runIf(isLinux)(
+  "systemd accepts the unit for its own version, and reads odd arguments as they were typed",
+  async () => {
+    const labels = [
+      "spaces=a  b",
+      "percent=100%h%",
+      "dollar=$HOME$$",
+      `quotes="it's"`,
+      "slash=a\\n\\",
+      "lines=a\nb\t\x01",
+      "end=;",
+      "text=größe",
+    ];
+    const installed = await install(
+      "odd",
+      labels.flatMap((label) => ["--label", label]),
+    );
+    expect(installed.code, installed.stderr).toBe(0);
+    expect(analyze("odd", "warning")).toMatchObject({ status: 0, stdout: "", stderr: "" });
+
+    // It prints the command quoted as for a shell, with C's escapes, and turns `$$` into `$` only when it runs it.
+    const line = /Command Line: (.*)/.exec(analyze("odd", "debug").stdout)?.[1] ?? "";
+    const escapes: Record<string, string> = { n: "\n", t: "\t", "001": "\x01" };
+    const words = (line.match(/"(\\.|[^"\\])*"|\S+/g) ?? []).map((word) =>
+      word.replace(/^"|"$/g, "").replace(/\\(001|.)/g, (_, code) => escapes[code] ?? code),
+    );
+    const expected = labels.map((label) => `--label=${label.split("$").join("$$")}`);
+    expect(words.slice(words.indexOf(PATHS.program) + 1)).toEqual([...expected, "--data=/var/lib/heddle"]);
+  },
+);
+
+test("the unit delegates cgroups and spares containers, before systemd 254 by a scope for each start", async () => {
+  const unit = async (version: string) =>
+    (await cluster.cli(["agent", "install", "--print", "--systemd", version])).stdout.split("\n");
+  const [old, recent] = await Promise.all([unit("253"), unit("254")]);
+  expect(recent).toEqual(expect.arrayContaining(["Delegate=yes", "DelegateSubgroup=heddle-agent", "KillMode=process"]));
+  expect(old).toContainEqual(expect.stringMatching(/^ExecStart=systemd-run --scope .*--property=Delegate=yes /));
+  expect(old).toContain("KillMode=process");
+  expect(old).not.toContain("Delegate=yes");
+});
+
+test("every flag reaches the service's agent with the value that was typed", () => {
+  const parse = (args: string[]) => addAgentFlags(new Parser()).parse(args, { from: "user" }).opts();
+  const typed =
+    "--name n --address ::1 --cpu 1.5 --memory 4G --gpus 0 --extra seat=2 --label a=b=c --label d= --transient " +
+    "--ends-in 1h30m --tenant a,b --run-as a=ann --driver CGROUP --data /srv";
+  const flags = parse(typed.split(" "));
+  expect(Object.keys(flags)).toHaveLength(addAgentFlags(new Parser()).options.length);
+  expect(parse(argumentsOf(flags))).toEqual(flags);
+});
+
+test("what is installed joins with a private join token in place of the admin's, and stays away once removed", async () => {
+  const flags = ["--systemd", "255", "--name", "served", "--tenant", "default", "--data", join(cluster.dir, "served")];
+  expect(await install("whole", flags)).toMatchObject({ code: 0 });
+  const env = parseEnv(read("whole", PATHS.environment));
+  const unit = read("whole", PATHS.unit);
+  expect(await cluster.client({ token: env.HEDDLE_TOKEN }).whoami()).toMatchObject({
+    role: "join",
+    tenants: ["default"],
+  });
+  expect(unit).not.toContain(env.HEDDLE_TOKEN);
+  expect(statSync(join(cluster.dir, "whole", PATHS.environment)).mode & 0o777).toBe(0o600);
+  expect(read("whole", PATHS.program)).toBe(readFileSync(`${ROOT}dist/dashboard/heddle-agent.mjs`, "utf8"));
+
+  const args = unit.match(/(?<=^ExecStart=.*\.mjs ).*/m)?.[0].split(" ") ?? [];
+  const program = [process.execPath, join(cluster.dir, "whole", PATHS.program)];
+  const agent = new Command([...args, "--json"], { program, env, cwd: cluster.dir });
+  expect(await agent.firstLine()).toMatchObject({ name: "served" });
+  await cluster.json(["node", "rm", "served"]);
+  expect(await agent.result).toMatchObject({ code: EXIT_DISMISSED });
+  expect(unit).toContain(`RestartPreventExitStatus=${EXIT_DISMISSED}`);
+});
+
+test("nothing is written with a token that cannot join, or with flags before the word install", async () => {
+  const { token } = await cluster.heddle.createToken({ role: "viewer" });
+  const results = await Promise.all([
+    install("refused", ["--systemd", "255"], { HEDDLE_TOKEN: token }),
+    install("refused", ["--systemd", "255"], { HEDDLE_TOKEN: "wrong" }),
+    cluster.cli(["agent", "--cpu", "2", "install", "--root", join(cluster.dir, "refused")]),
+  ]);
+  expect(results).toMatchObject(
+    ["this one is a viewer token", "token", "after the word `install`"].map((text) => ({
+      code: 1,
+      stderr: expect.stringContaining(text),
+    })),
+  );
+  expect(existsSync(join(cluster.dir, "refused"))).toBe(false);
+});
+
+test.for([
+  [{ platform: "darwin" }, "launchd"],
+  [{ runsSystemd: false }, "systemd is not running here"],
+  [{ isRoot: false }, "needs root"],
+] as const)("a machine with %o is told what to do instead", ([lack, advice]) => {
+  expect(() => checkHost({ platform: "linux", isRoot: true, runsSystemd: true, ...lack })).toThrow(advice);
+});
+
+test("the service is enabled and restarted, and an agent that exits is reported", async () => {
+  const bin = join(cluster.dir, "bin");
+  mkdirSync(bin);
+  const standIn = `#!/bin/sh\necho "$*" >> "$0.calls"\n[ "$1" != is-active ] || [ ! -e "$0.exited" ]\n`;
+  writeFileSync(join(bin, "systemctl"), standIn, { mode: 0o755 });
+  const { dataDir } = await cluster.addAgent("started");
+  // The real systemctl is out of reach.
+  vi.stubEnv("PATH", bin);
+  onTestFinished(() => void vi.unstubAllEnvs());
+
+  expect(await startAndJoin(dataDir)).toBe("started");
+  expect(read("bin", "systemctl.calls")).toMatch(/^daemon-reload\nenable heddle-agent\nrestart heddle-agent\n/);
+  writeFileSync(join(bin, "systemctl.exited"), "");
+  await expect(startAndJoin(dataDir)).rejects.toThrow(/has exited.*journalctl/);
+});
