@@ -89,7 +89,7 @@ function Figures({ totals, tenants }: Omit<Overview, "points">): JSX.Element {
         {troubles.join(", ")}
       </Figure>
       <Figure count={totals.apps} what="Live applications" href={appsLink} />
-      <Figure count={totals.containers} what="Live containers">
+      <Figure count={totals.containers} what="Live containers" href={appsLink}>
         {totals.capacity.gpus > 0 &&
           `${totals.guaranteed.gpus + totals.opportunistic.gpus} of ${totals.capacity.gpus} GPUs`}
       </Figure>

@@ -104,7 +104,7 @@ function optionsFor(element: HTMLElement, latest: () => Props): uPlot.Options {
       shape === "area" && series[i - 1]?.shape === "area" ? [{ series: [i + 1, i] as [number, number] }] : [],
     ),
     series: [
-      { label: "At", value: (_plot, seconds, _series, at) => (at === null ? "now" : clock(seconds, true)) },
+      { label: "At", value: (_plot, seconds, _series, at) => (at === null ? "" : clock(seconds, true)) },
       ...series.map(
         ({ label, colour: name, shape }, i): uPlot.Series => ({
           label,

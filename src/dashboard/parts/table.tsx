@@ -52,13 +52,17 @@ export function Table<Row>({ label, rows, keyOf, columns }: Props<Row>): JSX.Ele
 }
 
 /** For rows that are all at hand. */
-export function PagedTable<Row>({ rows, ...table }: Props<Row>): JSX.Element {
+export function PagedTable<Row>({
+  rows,
+  perPage = ROWS_PER_PAGE,
+  ...table
+}: Props<Row> & { perPage?: number }): JSX.Element {
   const [wanted, setPage] = useState(0);
-  const last = Math.max(Math.ceil(rows.length / ROWS_PER_PAGE) - 1, 0);
+  const last = Math.max(Math.ceil(rows.length / perPage) - 1, 0);
   const page = Math.min(wanted, last);
   return (
     <>
-      <Table {...table} rows={rows.slice(page * ROWS_PER_PAGE, (page + 1) * ROWS_PER_PAGE)} />
+      <Table {...table} rows={rows.slice(page * perPage, (page + 1) * perPage)} />
       <Pager page={page} isLast={page === last} onTurn={setPage} />
     </>
   );

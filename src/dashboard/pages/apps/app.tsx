@@ -53,7 +53,7 @@ export function AppPage({ id, query }: { id: string; query: Address["query"] }):
             <Facts facts={factsOf(app)} />
             {explanation.asks.length > 0 && <Waits explanation={explanation} />}
             {app.asks.length > 0 && <Asks app={app} />}
-            <Course app={app} shown={query.containers} />
+            <Course app={app} query={query} />
             {isCancelling && (
               <Dialog
                 title={`Cancel ${id}`}
@@ -114,11 +114,11 @@ function Asks({ app: { asks } }: { app: App }): JSX.Element {
 }
 
 /** The two views that are made from its events. */
-function Course({ app, shown }: { app: App; shown: string | undefined }): JSX.Element {
+function Course({ app, query }: { app: App; query: Address["query"] }): JSX.Element {
   const events = useEvents(app);
   return (
     <>
-      <Timeline app={app} events={events.data ?? []} shown={shown} />
+      <Timeline app={app} events={events.data ?? []} query={query} />
       <EventList events={events} />
     </>
   );

@@ -47,6 +47,7 @@ export function EventList({ events }: { events: Live<Event[]> }): JSX.Element {
             <PagedTable
               label="Events"
               rows={newestFirst}
+              perPage={12}
               keyOf={({ cursor }) => cursor}
               columns={[
                 { title: "Time", cell: ({ at }) => formatClock(at) },

@@ -34,19 +34,24 @@ export function laneOf(container: Container, events: readonly ContainerEvent[], 
     Math.max(...moments.map((moment) => moment.container.resources[key]));
   const [cpu, memory] = [largest("cpuMillis"), largest("memoryMiB")];
 
-  const stretches = moments.map(
-    ({ at, container: { state, execution, resources } }, i): Stretch => ({
-      fromAt: at,
-      untilAt: moments[i + 1]?.at ?? Math.max(container.finishedAt ?? now, at),
-      kind: state === "allocated" || state === "paused" ? "idle" : execution,
-      thickness: (resources.cpuMillis / cpu + resources.memoryMiB / memory) / 2,
-    }),
-  );
+  const starts = moments
+    .map(
+      ({ at, container: { state, execution, resources } }): Omit<Stretch, "untilAt"> => ({
+        fromAt: at,
+        kind: state === "allocated" || state === "paused" ? "idle" : execution,
+        thickness: (resources.cpuMillis / cpu + resources.memoryMiB / memory) / 2,
+      }),
+    )
+    .filter(({ kind, thickness }, i, all) => kind !== all[i - 1]?.kind || thickness !== all[i - 1]?.thickness);
+  const stretches = starts.map((start, i) => ({
+    ...start,
+    untilAt: starts[i + 1]?.fromAt ?? Math.max(container.finishedAt ?? now, start.fromAt),
+  }));
   const marks = events.flatMap((event, i): Mark[] => {
     const kind = markOf(event, events[i - 1]?.container);
     return kind === undefined ? [] : [{ at: event.at, kind, text: describeEvent(event) }];
   });
-  return { stretches: stretches.filter(({ fromAt, untilAt }, i) => i === 0 || untilAt > fromAt), marks };
+  return { stretches, marks };
 }
 
 function markOf(event: ContainerEvent, before: Container | undefined): Mark["kind"] | undefined {

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { formatCount } from "../../measures.ts";
 import { Meter } from "../../parts/meter.tsx";
 
-export const PROGRESS_KEYS = { succeeded: "Succeeded", failed: "Failed", guaranteed: "Live" };
+export const PROGRESS_KEYS = { succeeded: "Succeeded", failed: "Failed", live: "Live" };
 
 /** How far an application, or one ask, has come. */
 export function Progress({
@@ -12,5 +12,5 @@ export function Progress({
 }): JSX.Element {
   const [count, succeeded, failed] = [countOf("count"), countOf("succeeded"), countOf("failed")];
   const text = `${formatCount(succeeded)} of ${formatCount(count)}${failed > 0 ? `, ${formatCount(failed)} failed` : ""}`;
-  return <Meter whole={count} parts={{ succeeded, failed, guaranteed: countOf("live") }} text={text} />;
+  return <Meter whole={count} parts={{ succeeded, failed, live: countOf("live") }} text={text} />;
 }

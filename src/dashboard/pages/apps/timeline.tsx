@@ -2,6 +2,8 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { App, Container, Event } from "../../../client/index.ts";
+import { totalOf } from "../../../client/wording/index.ts";
+import type { Address } from "../../address.ts";
 import { formatClock, formatCount } from "../../measures.ts";
 import { ChoiceFilter } from "../../parts/forms.tsx";
 import { Card, Legend } from "../../parts/layout.tsx";
@@ -9,6 +11,7 @@ import { useListing } from "../../parts/listing.tsx";
 import { Empty, Loaded } from "../../parts/notices.tsx";
 import { Table } from "../../parts/table.tsx";
 import { CONTAINER_COLUMNS } from "../containers/columns.tsx";
+import { Output } from "../containers/output.tsx";
 import { type ContainerEvent, type Lane, laneOf } from "./lane.ts";
 
 const KEYS = {
@@ -24,11 +27,11 @@ const KEYS = {
 interface Props {
   app: App;
   events: Event[];
-  /** `live`, `failed`, or nothing for all. */
-  shown: string | undefined;
+  query: Address["query"];
 }
 
-export function Timeline({ app, events, shown }: Props): JSX.Element {
+export function Timeline({ app, events, query }: Props): JSX.Element {
+  const shown = query.containers;
   const filter = {
     app: app.id,
     order: "newest",
@@ -52,24 +55,29 @@ export function Timeline({ app, events, shown }: Props): JSX.Element {
     </>
   );
   const [oldest] = events;
+  // Where one container speaks for the application, its output is what the reader came for.
+  const speaker = app.masterContainer ?? (totalOf(app, "count") === 1 ? listing.data?.items[0]?.id : undefined);
   return (
-    <Card title="Containers" controls={controls}>
-      <Loaded live={listing}>
-        {({ items }) =>
-          items.length === 0 ? (
-            <Empty>{shown ? `It has no ${shown} container.` : "It has not been granted a container."}</Empty>
-          ) : (
-            <Lanes containers={items} eventsOf={byContainer} />
-          )
-        }
-      </Loaded>
-      {oldest !== undefined && oldest.cursor > 1 && (
-        <p class="quiet">
-          Changes are drawn from its latest {formatCount(events.length)} events, since {formatClock(oldest.at)}.
-        </p>
-      )}
-      {listing.pager}
-    </Card>
+    <>
+      <Card title="Containers" controls={controls}>
+        <Loaded live={listing}>
+          {({ items }) =>
+            items.length === 0 ? (
+              <Empty>{shown ? `It has no ${shown} container.` : "It has not been granted a container."}</Empty>
+            ) : (
+              <Lanes containers={items} eventsOf={byContainer} />
+            )
+          }
+        </Loaded>
+        {oldest !== undefined && oldest.cursor > 1 && (
+          <p class="quiet">
+            Changes are drawn from its latest {formatCount(events.length)} events, since {formatClock(oldest.at)}.
+          </p>
+        )}
+        {listing.pager}
+      </Card>
+      {speaker !== undefined && <Output key={speaker} container={speaker} query={query} />}
+    </>
   );
 }
 
@@ -93,9 +101,9 @@ function Lanes({
 
   const draw = ({ stretches: drawn, marks }: Lane): JSX.Element => (
     <div class="lane">
-      {drawn.map((stretch) => (
+      {drawn.map((stretch, i) => (
         <i
-          key={stretch.fromAt}
+          key={i}
           class={stretch.kind}
           style={{
             left: partOf(stretch.fromAt - fromAt),

@@ -29,7 +29,7 @@ function Reason({ wait, isOpen }: { wait: Wait; isOpen: boolean }): JSX.Element 
       <ul>
         {rejectionsOf(wait).map(({ filter, count, because }) => (
           <li key={filter}>
-            {counted(count, "node")} ruled out, where {because}
+            <code>{filter}</code> rules out {counted(count, "node")}: {because}
           </li>
         ))}
       </ul>

@@ -47,7 +47,7 @@ export function ContainerPage({ id, query }: { id: string; query: Address["query
         {(container) => (
           <>
             <Facts facts={factsOf(container)} />
-            <Output container={id} stream={query.stream === "stderr" ? "stderr" : "stdout"} />
+            <Output container={id} query={query} />
             {container.state !== "finished" && (
               <UsageCharts
                 of={container}

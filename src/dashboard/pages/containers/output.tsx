@@ -5,6 +5,7 @@ import stripAnsi from "strip-ansi";
 import { ConnectionError, isRefused } from "../../../client/errors.ts";
 import type { Heddle } from "../../../client/heddle.ts";
 import type { LogStream } from "../../../client/index.ts";
+import type { Address } from "../../address.ts";
 import { untilNextRead, useWhileVisible } from "../../attention.ts";
 import { ChoiceFilter } from "../../parts/forms.tsx";
 import { Card } from "../../parts/layout.tsx";
@@ -28,17 +29,13 @@ interface Reading {
   readonly error?: Error;
 }
 
-export function Output({ container, stream }: Props): JSX.Element {
+export function Output({ container, query }: { container: string; query: Address["query"] }): JSX.Element {
+  const stream = query.stream === "stderr" ? "stderr" : "stdout";
   const choice = (
-    <ChoiceFilter
-      label="Stream"
-      name="stream"
-      value={stream === "stdout" ? "" : stream}
-      choices={{ "": "stdout", stderr: "stderr" }}
-    />
+    <ChoiceFilter label="Stream" name="stream" value={query.stream} choices={{ "": "stdout", stderr: "stderr" }} />
   );
   return (
-    <Card title="Output" controls={choice}>
+    <Card title={`Output of ${container}`} controls={choice}>
       <Stream key={stream} container={container} stream={stream} />
     </Card>
   );

@@ -80,6 +80,7 @@ function Plan({ plan }: { plan: ShrinkPlan }): JSX.Element {
         <PagedTable
           label="Plan"
           rows={plan.actions}
+          perPage={8}
           keyOf={({ container }) => container}
           columns={[
             { title: "Container", cell: ({ container }) => container },

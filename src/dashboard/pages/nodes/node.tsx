@@ -109,7 +109,7 @@ function Containers({ node }: { node: string }): JSX.Element {
               label="Containers"
               rows={items}
               keyOf={({ id }) => id}
-              columns={[container, app, ask, state, type, size, lease]}
+              columns={[container, app, ask, state, type, size, items.some(lease.cell) && lease]}
             />
           )
         }
