@@ -4,10 +4,11 @@
  */
 import axe from "axe-core";
 import type { Browser } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { dashboardLink } from "../../src/cli/connect.ts";
 import { launchBrowser } from "../support/browser.ts";
 import { TestCluster } from "../support/cluster.ts";
+import { until } from "../support/until.ts";
 
 export const FOREVER = { command: ["sleep", "600"] };
 
@@ -95,6 +96,6 @@ async function newTab(browser, url, { expectedErrors = /^$/, clock = false, ...o
 /** The ids of an application's containers, once so many run. */
 export async function running({ heddle }, app, count) {
   const read = async () => (await heddle.listContainers({ app, state: "running" })).items.map(({ id }) => id);
-  await vi.waitFor(async () => expect(await read()).toHaveLength(count), { timeout: 60_000 });
+  await until(`${count} run`, async () => (await read()).length === count);
   return read();
 }

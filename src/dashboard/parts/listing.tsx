@@ -1,6 +1,6 @@
 /** A listing that the server pages. */
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Heddle } from "../../client/heddle.ts";
 import type { Page } from "../../protocol/schemas/common.ts";
 import { type Live, useLive } from "../live.ts";
@@ -17,8 +17,8 @@ export interface Listing<T> extends Live<Page<T>> {
 
 /** A change of `filters` goes back to the first page. */
 export function useListing<T>(list: List<T>, filters: (string | undefined)[]): Listing<T> {
-  const filter = JSON.stringify(filters);
-  const [place, setPlace] = useState<{ filter: string; cursors: string[] }>();
+  const filter = useMemo(() => Symbol(), filters);
+  const [place, setPlace] = useState<{ filter: symbol; cursors: string[] }>();
   const cursors = place?.filter === filter ? place.cursors : [];
   const start = cursors.at(-1);
 
