@@ -6,17 +6,31 @@ export function environment(name: string): string | undefined {
   return process.env[name]?.trim() || undefined;
 }
 
+/** `given` is on the command line, or in an agent's own state. */
+export type Source = "environment" | "login" | "dev" | "given";
+
+const sources: Record<"url" | "token", Source> = { url: "given", token: "given" };
+
+/** Where this process got them, which decides what to do if they fail. */
+export function sourceOfCredentials(part: "url" | "token"): Source {
+  return sources[part];
+}
+
 /** The environment first, then a login, then the latest `heddle dev`. */
 export function findCredentials(): Required<Credentials> {
   const given = environment("HEDDLE_URL");
   const url = given && serverUrl(given);
   const token = environment("HEDDLE_TOKEN");
   const cluster = environment("HEDDLE_CLUSTER");
+  Object.assign(sources, { url: "environment", token: "environment" });
   if (url !== undefined && token !== undefined) return { url, token, cluster: cluster ?? "default" };
 
-  // A saved token is only ever sent to the server that it was saved for.
-  const saved = [load("login"), load("dev")].find((entry) => entry && (url === undefined || url === entry.url));
-  if (saved !== undefined) {
+  for (const source of ["login", "dev"] as const) {
+    const saved = load(source);
+    // A saved token is only ever sent to the server that it was saved for.
+    if (saved === undefined || (url ?? saved.url) !== saved.url) continue;
+    if (url === undefined) sources.url = source;
+    if (token === undefined) sources.token = source;
     return { url: saved.url, token: token ?? saved.token, cluster: cluster ?? saved.cluster ?? "default" };
   }
   if (url !== undefined) throw new Error(`No token for ${url}. Set HEDDLE_TOKEN, or run \`heddle login ${url}\`.`);

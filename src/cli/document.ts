@@ -28,6 +28,12 @@ const MAX_DEPTH = 50;
 /** Every node and queue may share one anchor, but aliases of aliases must not multiply without end. */
 const ALIASES = { maxAliasCount: 10_000 };
 
+const READ_FAULTS: Record<string, string> = {
+  ENOENT: "there is no such file",
+  EISDIR: "it is a folder",
+  ERR_ENCODING_INVALID_ENCODED_DATA: "it is not UTF-8 text; save it as UTF-8",
+};
+
 export function yamlLines(value: unknown): string[] {
   return stringify(value).trimEnd().split("\n");
 }
@@ -46,7 +52,8 @@ export class UserDocument {
       const bytes = await readBounded(file === "-" ? process.stdin : createReadStream(file));
       text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     } catch (error) {
-      const reason = error instanceof TypeError ? "it is not UTF-8 text; save it as UTF-8" : (error as Error).message;
+      const { code, message } = error as NodeJS.ErrnoException;
+      const reason = READ_FAULTS[code ?? ""] ?? message;
       throw new Error(`Cannot read ${name}: ${reason}`);
     }
     return new UserDocument(name, text);

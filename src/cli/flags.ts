@@ -1,6 +1,7 @@
 /** Readers for the values of flags. Commander puts the flag's name in front of their messages. */
 import { InvalidArgumentError, Option } from "commander";
 import type { Parsed } from "../protocol/units.ts";
+import { didYouMean } from "./help/spelling.ts";
 
 export function amount(parse: (text: string) => Parsed): (text: string) => number {
   return (text) => {
@@ -32,8 +33,8 @@ export function trimmed(text: string): string {
 function oneOf<Word extends string>(words: readonly Word[]): (text: string) => Word {
   return (text) => {
     const word = words.find((candidate) => candidate === text.trim().toLowerCase());
-    if (word === undefined) throw new InvalidArgumentError(`Choose from ${words.join(", ")}.`);
-    return word;
+    if (word !== undefined) return word;
+    throw new InvalidArgumentError(`${didYouMean(text, words) ?? ""} Choose from ${words.join(", ")}.`.trim());
   };
 }
 
@@ -55,6 +56,14 @@ export function pairs(text: string, earlier: Record<string, string> = {}): Recor
   const split = text.indexOf("=");
   if (split < 1) throw new InvalidArgumentError("Write it as KEY=VALUE.");
   return { ...earlier, [text.slice(0, split).trim()]: text.slice(split + 1) };
+}
+
+/** Labels that a node has to have. */
+export function labels(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const all = pairs(text, earlier);
+  const clash = Object.keys(earlier).find((key) => earlier[key] !== all[key]);
+  if (clash !== undefined) throw new InvalidArgumentError(`A node has one ${clash}, so none could have both values.`);
+  return all;
 }
 
 /** A repeated `NAME=COUNT`. */

@@ -3,9 +3,12 @@ import type { Command } from "commander";
 import { type Container, type Heddle, MASTER_ASK } from "../client/index.ts";
 import { describeOutcome, nameContainer } from "../client/wording/index.ts";
 import { appSerial, containerSerial } from "../protocol/ids.ts";
+import { AdvisedError } from "./advice.ts";
 import { findCredentials } from "./connect.ts";
 import { trimmed, wholeNumber } from "./flags.ts";
 import { load, save } from "./saved.ts";
+
+export const APP_OR_CONTAINER = "an application's or a container's id, or `last`";
 
 export function isContainerId(typed: string): boolean {
   return containerSerial(tidy(typed)) > 0;
@@ -22,9 +25,17 @@ export async function findApp(heddle: Heddle, typed: string): Promise<string> {
   if (isContainerId(id)) {
     throw new Error(`${id} is a container, and this takes an application: try ${(await heddle.getContainer(id)).app}`);
   }
-  throw new Error(
-    `${JSON.stringify(typed)} is not an id. Give one such as app-1, or "last"; \`heddle ls\` lists them.`,
-  );
+  const step = (await guessId(heddle, id)) ?? "Give one such as app-1, or `last`; `heddle ls` lists them.";
+  throw new AdvisedError(`${JSON.stringify(typed)} is not an id`, step);
+}
+
+/** Other schedulers take a bare number or a name. Acting on a guess could cancel the wrong work. */
+async function guessId(heddle: Heddle, typed: string): Promise<string | undefined> {
+  const [, prefix, serial] = /^(app|c)?[_ ]?([1-9]\d*)$/.exec(typed) ?? [];
+  if (serial !== undefined) return `Did you mean ${prefix ?? "app"}-${serial}?`;
+  if (typed === "") return undefined;
+  const [named] = (await heddle.listApps({ search: typed.slice(0, 200), limit: 1 })).items;
+  return named && `Did you mean ${named.id}, which is named ${JSON.stringify(named.name)}?`;
 }
 
 /** Picks among an application's containers. */

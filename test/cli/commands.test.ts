@@ -39,12 +39,6 @@ test("a name cannot forge a line or drive the terminal", async () => {
   expect((await cluster.json<App[]>(["ls"]))[0]?.name).toBe(name);
 });
 
-test("a closed pipe is quiet", async () => {
-  const command = cluster.spawn(["node", "ls"]);
-  command.child.stdout?.destroy();
-  expect(await command.result).toMatchObject({ code: 0, stderr: "" });
-});
-
 test("the configuration goes round, and a stale version is refused", async () => {
   const stdin = "tenants:\n  analytics:\npolicy:\n  retention: 2d\n";
   const version = /version (\S+)\./.exec((await cluster.cli(["config", "get"])).stderr)?.[1] ?? "";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { historyFields } from "../../src/cli/display/sparkline.ts";
 import { Failures } from "../../src/cli/run/exit-code.ts";
 import { progress } from "../../src/cli/run/progress.ts";
-import { historyFields } from "../../src/cli/sparkline.ts";
 import type { App, Container, Event } from "../../src/client/index.ts";
 import { summarizeWaits } from "../../src/client/wording/index.ts";
 import { given } from "../core/cluster/given.ts";

@@ -1,35 +1,20 @@
+/** `heddle explain`, `events`, `wait` and `cancel`. */
 import type { Command } from "commander";
 import type { App, Heddle } from "../../client/index.ts";
-import { describeEnd, describeEvent, summarizeWaits } from "../../client/wording/index.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import type { AppsQuery } from "../../protocol/schemas/apps.ts";
+import { describeEnd, describeEvent, totalOf } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
-import { appTable, containerTable, describeApp, describeContainer } from "../describe.ts";
-import { describeExplanation } from "../explanation.ts";
-import { choice, wholeNumber } from "../flags.ts";
-import { firstOf } from "../listing.ts";
-import { findApp, isContainerId, tidy } from "../target.ts";
-import { type Format, jsonLine, note, print, printable, show, write } from "../terminal.ts";
+import { describeExplanation } from "../display/explanation.ts";
+import { jsonLine, printable } from "../display/text.ts";
+import { wholeNumber } from "../flags.ts";
+import { ArrayProgress } from "../run/array-progress.ts";
+import { noteFailures } from "../run/progress.ts";
+import { WaitReporter } from "../run/waiting.ts";
+import { findApp } from "../target.ts";
+import { type Format, show, write } from "../terminal.ts";
 
-const STATES = ["live", "pending", "running", "succeeded", "failed", "cancelled"];
-const CONTAINERS_SHOWN = 20;
 const APP = "an application's id, or `last`";
 
 export function addAppCommands(program: Command): void {
-  program
-    .command("ls")
-    .description("list applications, newest first")
-    .addOption(choice("--state <state>", "only those in this state", STATES))
-    .option("--tenant <name>", "only this tenant's")
-    .option("--limit <n>", "at most this many", wholeNumber(1), 50)
-    .option("--all", "every one that is kept")
-    .action(list);
-  program
-    .command("status")
-    .description("show an application or a container")
-    .argument("<id>", "an application's or a container's id, or `last`")
-    .option("--all", `list all its containers, not only the first ${CONTAINERS_SHOWN}`)
-    .action(status);
   program.command("explain").description("say why an application waits").argument("[id]", APP, "last").action(explain);
   program
     .command("events")
@@ -40,31 +25,10 @@ export function addAppCommands(program: Command): void {
     .action(events);
   program
     .command("wait")
-    .description("wait for an application to finish; exit with 0 if it succeeded")
+    .description("wait for an application; exit with 0 if it succeeded")
     .argument("<id>", APP)
     .action(wait);
   program.command("cancel").description("cancel an application").argument("<id>", APP).action(cancel);
-}
-
-async function list(flags: Format & AppsQuery & { limit: number; all?: boolean }): Promise<void> {
-  const most = flags.all ? Infinity : flags.limit;
-  const query = { state: flags.state, tenant: flags.tenant, limit: Math.min(most + 1, LIMITS.itemsPerPage) };
-  const { shown, hasMore } = await firstOf(connect().apps(query), most);
-  show(flags, shown, () => appTable(shown));
-  if (hasMore) note(`These are the newest ${most}. Add --all for the rest.`);
-}
-
-async function status(id: string, flags: Format & { all?: boolean }): Promise<void> {
-  const heddle = connect();
-  if (isContainerId(id)) {
-    const container = await heddle.getContainer(tidy(id));
-    return show(flags, container, () => describeContainer(container));
-  }
-  const app = await heddle.getApp(await findApp(heddle, id));
-  if (flags.json && !flags.all) return show(flags, app, () => []);
-  await showContainers(heddle, app, flags);
-  const waits = flags.json ? [] : summarizeWaits(await heddle.explainApp(app.id));
-  if (waits.length > 0) print(["", ...waits]);
 }
 
 async function explain(id: string, flags: Format): Promise<void> {
@@ -72,16 +36,6 @@ async function explain(id: string, flags: Format): Promise<void> {
   const explanation = await heddle.explainApp(await findApp(heddle, id));
   const app = await heddle.getApp(explanation.app);
   show(flags, explanation, () => describeExplanation(app, explanation));
-}
-
-async function showContainers(heddle: Heddle, app: App, flags: Format & { all?: boolean }): Promise<void> {
-  const query = { app: app.id, limit: flags.all ? undefined : CONTAINERS_SHOWN + 1 };
-  const { shown, hasMore } = await firstOf(heddle.containers(query), flags.all ? Infinity : CONTAINERS_SHOWN);
-  show(flags, { ...app, containers: shown }, () => [
-    ...describeApp(app),
-    ...(shown.length > 0 ? ["", ...containerTable(shown)] : []),
-  ]);
-  if (hasMore) note(`These are its first ${CONTAINERS_SHOWN} containers. Add --all for the rest.`);
 }
 
 async function events(
@@ -98,9 +52,22 @@ async function events(
 
 async function wait(id: string, flags: Format): Promise<void> {
   const heddle = connect();
-  const app = await heddle.wait(await findApp(heddle, id));
+  const first = await heddle.getApp(await findApp(heddle, id));
+  const app = first.finishedAt === undefined ? await watchToEnd(heddle, first) : first;
   process.exitCode = app.state === "succeeded" ? 0 : 1;
   show(flags, app, () => [describeEnd(app)]);
+  if (!flags.json) noteFailures(app);
+}
+
+async function watchToEnd(heddle: Heddle, app: App): Promise<App> {
+  const reporters = [new WaitReporter(heddle, app.id, totalOf(app, "live")), new ArrayProgress(heddle, app)];
+  try {
+    for await (const event of heddle.events(app.id, { after: app.cursor }))
+      for (const reporter of reporters) reporter.hear(event);
+  } finally {
+    for (const reporter of reporters) reporter.stop();
+  }
+  return heddle.getApp(app.id);
 }
 
 async function cancel(id: string, flags: Format): Promise<void> {

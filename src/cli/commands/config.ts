@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { type ConfigDocument, type Heddle, isRefused, type VersionedConfig } from "../../client/index.ts";
 import { counted } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
+import { didYouMean } from "../help/spelling.ts";
 import { type Format, note, show } from "../terminal.ts";
 
 export function addConfigCommands(program: Command): void {
@@ -50,10 +51,8 @@ async function warnOfUnknownNodes(heddle: Heddle, names: string[]): Promise<void
   if (names.length === 0) return;
   const known = new Set<string>();
   for await (const { name } of heddle.nodes()) known.add(name);
-  const byLowerCase = new Map(known.values().map((name) => [name.toLowerCase(), name]));
   for (const name of names.filter((given) => !known.has(given))) {
-    const alike = byLowerCase.get(name.toLowerCase());
-    note(`No node is named ${name}, so its settings do nothing yet.${alike ? ` Did you mean ${alike}?` : ""}`);
+    note(`No node is named ${name}, so its settings do nothing yet. ${didYouMean(name, [...known]) ?? ""}`.trim());
   }
 }
 

@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import type { App, Container, Heddle, LogStream } from "../../client/index.ts";
 import { describeOutcome, nameContainer } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
-import { choice, wholeNumber } from "../flags.ts";
+import { choice, trimmed, wholeNumber } from "../flags.ts";
 import { OutputCopier } from "../run/output.ts";
 import { outputMode } from "../run/sink.ts";
-import { findApp, isContainerId, tidy } from "../target.ts";
+import { APP_OR_CONTAINER, findApp, isContainerId, tidy } from "../target.ts";
 import { type Format, note } from "../terminal.ts";
 
 interface Flags extends Format {
@@ -19,10 +19,10 @@ export function addLogsCommand(program: Command): void {
   program
     .command("logs")
     .description("print the output of an application or a container")
-    .argument("<id>", "an application's or a container's id, or `last`")
+    .argument("<id>", APP_OR_CONTAINER)
     .option("-f, --follow", "go on until it has finished")
     .option("--index <n>", "only this index of an array", wholeNumber())
-    .option("--ask <name>", "only this ask's containers; @master is a managed master's own")
+    .option("--ask <name>", "only this ask's containers; @master is a managed master's own", trimmed)
     .addOption(choice("--stream <name>", "only this stream", ["stdout", "stderr"]))
     .action(logs);
 }

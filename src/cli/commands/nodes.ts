@@ -1,13 +1,18 @@
 import type { Command } from "commander";
 import type { Node } from "../../client/index.ts";
-import { ago, describeIfAny, describeUsage, due } from "../../client/wording/index.ts";
-import { formatCpu, formatMemory, formatResources } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
-import { choice } from "../flags.ts";
-import { firstOf } from "../listing.ts";
-import { historyFields } from "../sparkline.ts";
-import { type Format, fields, show, table } from "../terminal.ts";
-import { addShrinkCommands } from "./shrink.ts";
+import { describeNode, nodeTable } from "../display/nodes.ts";
+import { choice, labels, trimmed } from "../flags.ts";
+import { firstOf, showList } from "../listing.ts";
+import { type Format, show } from "../terminal.ts";
+import { addShrinkCommands, nodeCommand } from "./shrink.ts";
+
+interface ListFlags extends Format {
+  state?: Node["state"];
+  label?: Record<string, string>;
+  tenant?: string;
+  search?: string;
+}
 
 const STATES: Node["state"][] = ["ready", "draining", "drained", "unreachable", "lost"];
 
@@ -15,70 +20,37 @@ export function addNodeCommands(program: Command): void {
   const node = program.command("node").description("list, inspect, resize, drain and remove machines");
   node
     .command("ls")
-    .description("list nodes, with what is guaranteed of their capacity and what they lend")
+    .description("list nodes, with what they hold and what they lend")
     .addOption(choice("--state <state>", "only those in this state", STATES))
-    .action(async (flags: Format & { state?: Node["state"] }) => {
-      const { shown: nodes } = await firstOf(connect().nodes({ state: flags.state }));
-      show(flags, nodes, () => nodeTable(nodes));
-    });
-  node
-    .command("status")
-    .description("show a node and its measured use")
-    .argument("<name>")
-    .action(async (name: string, flags: Format) => {
-      const found = await connect().getNode(name.trim());
-      show(flags, found, () => describeNode(found));
-    });
+    .option("--label <key=value>", "only those with this label; repeatable", labels)
+    .option("--tenant <name>", "only those that serve this tenant", trimmed)
+    .option("--search <text>", "only those with this in their name, in any letter case", trimmed)
+    .action(list);
+  nodeCommand(node, "status", "show a node and its measured use").action(async (name: string, flags: Format) => {
+    const found = await connect().getNode(name);
+    show(flags, found, () => [describeNode(found)]);
+  });
   addShrinkCommands(node);
-  node
-    .command("rm")
-    .description("remove a node; its containers finish as node-lost")
-    .argument("<name>")
-    .action(async (name: string, flags: Format) => {
-      const removed = await connect().removeNode(name.trim());
+  nodeCommand(node, "rm", "remove a node; its containers finish as node-lost").action(
+    async (name: string, flags: Format) => {
+      const removed = await connect().removeNode(name);
       show(flags, removed, () => [`${removed.name} removed`]);
-    });
+    },
+  );
 }
 
-function nodeTable(nodes: Node[]): string[] {
-  return table(nodes, {
-    NAME: (node) => node.name,
-    STATE: (node) => node.state,
-    ...(nodes.some(({ deadlineAt }) => deadlineAt) && { DEADLINE: (node) => due(node.deadlineAt) }),
-    ...(nodes.some(({ endsAt }) => endsAt) && { ENDS: (node) => due(node.endsAt) }),
-    CPU: ({ guaranteed, capacity }) => `${formatCpu(guaranteed.cpuMillis)}/${formatCpu(capacity.cpuMillis)}`,
-    MEMORY: ({ guaranteed, capacity }) => `${formatMemory(guaranteed.memoryMiB)}/${formatMemory(capacity.memoryMiB)}`,
-    GPUS: ({ guaranteed, capacity }) => `${guaranteed.gpus}/${capacity.gpus}`,
-    OPPORTUNISTIC: (node) => describeIfAny(node.opportunistic),
-    PREDICTED: (node) => describeUsage(node.predicted),
-    LENDABLE: (node) => describeIfAny(node.lendable),
-    CONTAINERS: (node) => node.containers,
-    ADDRESS: (node) => node.address,
-    ...(nodes.some(({ fault }) => fault) && { FAULT: (node) => node.fault }),
-  });
-}
-
-function describeNode(node: Node): string[] {
-  return fields({
-    Name: node.name,
-    State: node.transient ? `${node.state} (transient)` : node.state,
-    Fault: node.fault,
-    Deadline: due(node.deadlineAt),
-    Ends: due(node.endsAt),
-    Address: node.address,
-    Tenants: String(node.tenants),
-    Labels: Object.entries(node.labels)
-      .map((label) => label.join("="))
-      .join(" "),
-    Capacity: formatResources(node.capacity),
-    Guaranteed: describeIfAny(node.guaranteed) ?? "none",
-    Opportunistic: describeIfAny(node.opportunistic) ?? "none",
-    Usage: describeUsage(node.usage),
-    Predicted: describeUsage(node.predicted) ?? "unknown, so it lends only what nobody holds",
-    Lendable: describeIfAny(node.lendable) ?? "none",
-    ...historyFields(node.history),
-    Containers: node.containers,
-    Enrolled: ago(node.enrolledAt),
-    Heard: ago(node.heardAt),
-  });
+async function list(flags: ListFlags): Promise<void> {
+  const { state, label, tenant, search } = flags;
+  const wanted = Object.entries(label ?? {});
+  // The server filters by the state and by one label.
+  const { shown } = await firstOf(connect().nodes({ state, label: wanted[0]?.join("=") }));
+  const nodes = shown.filter(
+    (node) =>
+      wanted.every(([key, value]) => node.labels[key] === value) &&
+      (tenant === undefined || node.tenants === "*" || node.tenants.includes(tenant)) &&
+      node.name.toLowerCase().includes(search?.toLowerCase() ?? ""),
+  );
+  const isFiltered = (state ?? label ?? tenant ?? search) !== undefined;
+  const none = isFiltered ? "No node matches." : "No nodes yet. Run `heddle agent` on a machine to add it.";
+  showList(flags, nodes, nodeTable, none);
 }

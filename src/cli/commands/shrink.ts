@@ -1,14 +1,13 @@
 /** `heddle node resize`, `drain` and `undrain`. */
 import { type Command, Option } from "commander";
 import type { DrainRequest, Node, ShrinkPlan } from "../../client/index.ts";
-import { counted, due } from "../../client/wording/index.ts";
-import { fits } from "../../protocol/resources.ts";
-import { formatDuration, formatResources, parseDuration } from "../../protocol/units.ts";
+import { formatResources, parseDuration } from "../../protocol/units.ts";
 import { connect } from "../connect.ts";
+import { describePlan } from "../display/nodes.ts";
 import { amount, trimmed } from "../flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { untilDrained, untilFitting } from "../shrink-progress.ts";
-import { type Format, print, show, table } from "../terminal.ts";
+import { type Format, print, show } from "../terminal.ts";
 
 interface Flags extends Format, ResourceFlags {
   deadline?: number;
@@ -16,13 +15,21 @@ interface Flags extends Format, ResourceFlags {
   wait?: boolean;
 }
 
+/** A subcommand that acts on one node. */
+export function nodeCommand(parent: Command, name: string, description: string): Command {
+  return parent
+    .command(name)
+    .description(description)
+    .argument("<name>", "a node's name, as in `heddle node ls`", trimmed);
+}
+
 export function addShrinkCommands(node: Command): void {
-  const add = (name: string, description: string): Command =>
-    node.command(name).description(description).argument("<name>", "the node's name", trimmed);
   const sizes = { cpu: "as it is", memory: "as it is", gpus: "as it is" };
-  addPlanFlags(addResourceFlags(add("resize", "change what a node offers"), sizes), "fits").action(resize);
-  addPlanFlags(add("drain", "take all work off a node"), "is empty").action(drain);
-  add("undrain", "let a node take work again, and spare what was to be evicted").action(undrain);
+  addPlanFlags(addResourceFlags(nodeCommand(node, "resize", "change what a node offers"), sizes), "fits").action(
+    resize,
+  );
+  addPlanFlags(nodeCommand(node, "drain", "take all work off a node"), "is empty").action(drain);
+  nodeCommand(node, "undrain", "let a node take work again, and call off evictions").action(undrain);
 }
 
 function addPlanFlags(command: Command, goal: string): Command {
@@ -61,36 +68,4 @@ async function report(plan: ShrinkPlan, flags: Flags, untilDone: (node: Node) =>
   const node = await untilDone(plan.node);
   const end = node.state === "drained" ? "is drained" : `fits in ${formatResources(node.capacity)}`;
   show(flags, { ...plan, node }, () => [`Done: ${node.name} ${end}.`]);
-}
-
-function describePlan(plan: ShrinkPlan): string[] {
-  const { node, dryRun } = plan;
-  return [
-    `${node.name} ${dryRun ? "would be" : "is"} ${node.state}, with a capacity of ${formatResources(node.capacity)}.`,
-    ...describeActions(plan),
-    ...(dryRun ? ["Nothing was changed."] : []),
-  ];
-}
-
-function describeActions({ node, deadlineAt, actions, lostCpuSeconds }: ShrinkPlan): string[] {
-  if (actions.length > 0) {
-    const rows = table(actions, {
-      CONTAINER: ({ container }) => container,
-      APP: ({ app }) => app,
-      ACTION: ({ action }) => action,
-      SIZE: ({ resources }) => formatResources(resources),
-      "CPU TIME LOST": (action) => describeLoss(action.lostCpuSeconds),
-    });
-    return [...rows, `The deadline is ${due(deadlineAt)}. CPU time lost by then: ${describeLoss(lostCpuSeconds)}.`];
-  }
-  const isOver = node.state === "draining" || !fits(node.guaranteed, node.capacity);
-  if (!isOver) return [];
-  if (deadlineAt !== undefined) return [`The deadline is ${due(deadlineAt)}, and nothing more has to be evicted.`];
-  return [
-    `It has ${counted(node.containers, "container")}. Without --deadline it evicts none, and waits for work to end.`,
-  ];
-}
-
-function describeLoss(cpuSeconds: number): string {
-  return cpuSeconds === 0 ? "none" : formatDuration(cpuSeconds * 1000);
 }

@@ -7,10 +7,11 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Order } from "../../protocol/schemas/queues.ts";
 import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protocol/units.ts";
 import type { Report } from "../../simulator/index.ts";
+import { canDrawProgress, drawProgress, endProgress } from "../display/progress-line.ts";
+import { fields, table } from "../display/table.ts";
 import { amount, choice, trimmed, wholeNumber } from "../flags.ts";
-import { type Format, fields, note, show, table } from "../terminal.ts";
+import { type Format, note, show } from "../terminal.ts";
 
-const BAR_WIDTH = 30;
 const USAGE_NODES = 20;
 const FOR_USAGE = "usage requests cpu memory steps stepTime backlog seed tenant queue promote onPreempt".split(" ");
 
@@ -38,7 +39,7 @@ interface Flags extends Format {
 export function addSimulateCommand(program: Command): void {
   program
     .command("simulate")
-    .description("replay a trace through the real scheduler, to see what a policy is worth")
+    .description("replay a trace, to see what a policy is worth")
     .addOption(
       new Option("--swf <file>", "a batch log in the Standard Workload Format; may be gzipped").conflicts(FOR_USAGE),
     )
@@ -125,9 +126,11 @@ async function simulate(flags: Flags): Promise<void> {
     : simulateLog(flags.swf, flags, config));
   const [names = [], ...rows] = report.table;
   show(flags, data, () => [
-    ...fields(report.setting),
+    fields(report.setting),
     "",
-    ...table(rows, Object.fromEntries(names.map((name, i) => [name, (row: readonly string[]) => row[i]]))),
+    table(rows, Object.fromEntries(names.map((name, i) => [name, (row: readonly string[]) => row[i]])), {
+      amounts: names.slice(1),
+    }),
     "",
     `${report.headlines.map(({ value, meaning }) => `${value} ${meaning}`).join(", ")}.`,
   ]);
@@ -156,16 +159,10 @@ async function readConfig(file: string | undefined): Promise<{ config: ConfigDoc
 }
 
 function withProgressBar<T>(work: (onProgress?: (part: number) => void) => T): T {
-  const { stderr } = process;
-  if (!stderr.isTTY) return work();
-  let shown = "";
+  if (!canDrawProgress()) return work();
   try {
-    return work((part) => {
-      const bar = `[${"#".repeat(part * BAR_WIDTH).padEnd(BAR_WIDTH)}] ${Math.floor(part * 100)}%`;
-      if (bar !== shown) stderr.write(`\r${bar}`);
-      shown = bar;
-    });
+    return work((part) => drawProgress(part, `${Math.floor(part * 100)}%`));
   } finally {
-    stderr.write(`\r${" ".repeat(shown.length)}\r`);
+    endProgress();
   }
 }

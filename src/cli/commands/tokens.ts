@@ -1,10 +1,12 @@
 import type { Command } from "commander";
-import type { TokenRequest } from "../../client/index.ts";
+import type { Token, TokenRequest } from "../../client/index.ts";
 import { ago } from "../../client/wording/index.ts";
 import { connect } from "../connect.ts";
-import { choice, names } from "../flags.ts";
-import { firstOf } from "../listing.ts";
-import { type Format, note, show, table } from "../terminal.ts";
+import { table } from "../display/table.ts";
+import type { Layout } from "../display/text.ts";
+import { choice, names, trimmed } from "../flags.ts";
+import { firstOf, showList } from "../listing.ts";
+import { type Format, note, show } from "../terminal.ts";
 
 interface CreateFlags extends Format, Pick<TokenRequest, "role" | "name"> {
   tenant?: string[];
@@ -28,24 +30,30 @@ export function addTokenCommands(program: Command): void {
     .description("list tokens")
     .action(async (flags: Format) => {
       const { shown: tokens } = await firstOf(connect().tokens());
-      show(flags, tokens, () =>
-        table(tokens, {
-          ID: ({ id }) => id,
-          ROLE: ({ role }) => role,
-          TENANTS: ({ tenant, tenants }) => tenant ?? tenants?.toString(),
-          CREATED: ({ createdAt }) => ago(createdAt),
-          NAME: ({ name }) => name,
-        }),
-      );
+      showList(flags, tokens, tokenTable, "No tokens yet, besides the root token. See `heddle token create --help`.");
     });
   token
     .command("revoke")
     .description("revoke a token at once")
-    .argument("<id>")
+    .argument("<id>", "a token's id, as in `heddle token ls`", trimmed)
     .action(async (id: string, flags: Format) => {
-      const revoked = await connect().revokeToken(id.trim());
+      const revoked = await connect().revokeToken(id);
       show(flags, revoked, () => [`${revoked.id} revoked`]);
     });
+}
+
+function tokenTable(tokens: Token[]): Layout {
+  return table(
+    tokens,
+    {
+      ID: ({ id }) => id,
+      ROLE: ({ role }) => role,
+      TENANTS: ({ tenant, tenants }) => tenant ?? tenants?.toString(),
+      CREATED: ({ createdAt }) => ago(createdAt),
+      NAME: ({ name }) => name,
+    },
+    { amounts: ["CREATED"], loose: ["TENANTS", "NAME"], optional: ["CREATED"] },
+  );
 }
 
 function requestOf({ role, name, tenant: tenants = [] }: CreateFlags): TokenRequest {

@@ -1,6 +1,9 @@
+import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { type App, type Heddle, HeddleError, type Submission } from "../../client/index.ts";
+import { AdvisedError } from "../advice.ts";
 import { connect } from "../connect.ts";
+import { longFlags } from "../help/command-tree.ts";
 import { addJobFlags, type JobFlags, jobOf, makeLocal } from "../run/job.ts";
 import { watchJob } from "../run/watch.ts";
 import { stopRequested } from "../signals.ts";
@@ -18,7 +21,7 @@ export function addWorkCommands(program: Command): void {
     .action(run);
 
   addJobFlags(program.command("submit"))
-    .description("submit a command, or a YAML or JSON file, and print the application's id")
+    .description("submit a command or a file, and print the application's id")
     .usage(
       "[options] -- <command...>\n       heddle submit [--name <name>] [--tenant <name>] [--queue <path>] [--priority <n>] <file>",
     )
@@ -26,7 +29,17 @@ export function addWorkCommands(program: Command): void {
     .action(submit);
 }
 
-async function run(command: string[], flags: Flags): Promise<void> {
+async function run(command: string[], flags: Flags, own: Command): Promise<void> {
+  // Without `--` all that follows the program is its own, and a flag meant for Heddle would silently do nothing.
+  const stray = followsDashes(command)
+    ? undefined
+    : command.find((word) => longFlags(own).includes(word.replace(/=.*/s, "")));
+  if (stray !== undefined) {
+    throw new AdvisedError(
+      `${stray} could be meant for Heddle or for ${command[0]}`,
+      `Put Heddle's flags first, then -- and the command: heddle run [flags] -- ${command[0]} …`,
+    );
+  }
   const job = jobOf(command, flags);
   const heddle = connect();
   const { local } = await heddle.getCluster();
@@ -35,8 +48,14 @@ async function run(command: string[], flags: Flags): Promise<void> {
   process.exitCode = await watchJob(heddle, await send(heddle, job, local), flags, stop);
 }
 
+function followsDashes(words: string[]): boolean {
+  return process.argv.at(-words.length - 1) === "--";
+}
+
 async function submit(words: string[], flags: Flags): Promise<void> {
-  const app = process.argv.includes("--") ? await deliver(jobOf(words, flags)) : await submitFile(words, flags);
+  if (process.argv.includes("--") && !followsDashes(words))
+    throw new AdvisedError(`${words[0]} stands before --`, "Put the flags first, then -- and the whole command.");
+  const app = followsDashes(words) ? await deliver(jobOf(words, flags)) : await submitFile(words, flags);
   show(flags, app, () => [app.id]);
   if (!flags.json) note(`Submitted. Follow it with \`heddle logs -f ${app.id}\` or \`heddle status ${app.id}\`.`);
 }
@@ -47,6 +66,8 @@ async function submitFile(words: string[], { json: _, name, tenant, queue, prior
     throw new Error(`Give one file, or put -- before a command: heddle submit -- ${words.join(" ")}`);
   const [flag] = Object.keys(others).map((key) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`));
   if (flag !== undefined) throw new Error(`--${flag} goes with a command after --. With a file, set it in the file.`);
+  if (file !== "-" && !existsSync(file))
+    throw new AdvisedError(`there is no file ${file}`, `For a command, put -- before it: heddle submit -- ${file}`);
 
   const [{ UserDocument }, { readSubmission }] = await Promise.all([
     import("../document.ts"),

@@ -30,13 +30,15 @@ export interface JobFlags
 
 export function addJobFlags(command: Command): Command {
   const upToAsk = wholeNumber(1, LIMITS.containersPerAsk);
-  addResourceFlags(command, { cpu: "1", memory: "1Gi", gpus: "0" })
+  addResourceFlags(command.optionsGroup("Size of each copy:"), { cpu: "1", memory: "1Gi", gpus: "0" })
+    .optionsGroup("Copies and failures:")
     .option("--count <n>", "run this many copies, each with its own HEDDLE_INDEX", upToAsk)
     .option("--gang", "start all the copies together or none, and retry them as one")
     .option("--max-running <n>", "at most this many copies at once", upToAsk)
     .option("--retries <n>", "run a copy that fails again, up to this often", wholeNumber())
     .addOption(choice("--on-failure <action>", "what one failed copy does to the rest", ["continue", "stop"]))
     .addOption(choice("--restart <when>", "`always` keeps a service up", ["never", "always"]))
+    .optionsGroup("Borrowing and making way:")
     .addOption(
       choice("--execution <type>", "`any` borrows room if it must (default: guaranteed)", [
         "guaranteed",
@@ -46,17 +48,23 @@ export function addJobFlags(command: Command): Command {
     )
     .addOption(choice("--promote <how>", "when borrowed room can be guaranteed", ["in-place", "relocate", "never"]))
     .addOption(choice("--on-preempt <action>", "how it makes way (default: stop)", ["stop", "pause", "demote"]))
-    .option("--wait-at-most <duration>", "give up after this long without a grant", amount(parseDuration))
+    .optionsGroup("The program:")
     .option("--stop-grace <duration>", "time between SIGTERM and SIGKILL (default: 10s)", amount(parseDuration))
     .option("--port <name>", "a free port, passed as HEDDLE_PORT_<NAME>; repeatable", names)
     .option("--env <name[=value]>", "set a variable, or pass on yours; repeatable", variables)
     .option("--file <path>", "send a file along, into the container's directory; repeatable", repeated)
     .option("--cwd <dir>", "where the program starts")
+    .optionsGroup("Whose it is:")
     .option("--name <name>", "the application's name (default: the command)")
     .option("--tenant <name>", "whose work it is (default: the token's tenant)", trimmed)
     .option("--queue <path>", "a queue of the tenant, such as etl/daily (default: default)", trimmed)
     .option("--priority <n>", "within its queue, higher first (default: 0)", integer);
-  return addPlacementFlags(addLeaseFlags(command, "how long each copy is needed"));
+  addLeaseFlags(command.optionsGroup("Time:"), "how long each copy is needed").option(
+    "--wait-at-most <duration>",
+    "give up after this long without a grant",
+    amount(parseDuration),
+  );
+  return addPlacementFlags(command.optionsGroup("Where:")).optionsGroup("Options:");
 }
 
 function variables(text: string, earlier?: Record<string, string>): Record<string, string> {

@@ -1,7 +1,7 @@
 /** The flags of `run` and `submit` that say where work may run. */
 import { type Command, InvalidArgumentError } from "commander";
 import type { Placement } from "../../client/index.ts";
-import { names, pairs, wholeNumber } from "../flags.ts";
+import { labels, names, wholeNumber } from "../flags.ts";
 
 export interface PlacementFlags extends Pick<Placement, "spread" | "same"> {
   label?: Record<string, string>;
@@ -34,13 +34,6 @@ export function placementOf(flags: PlacementFlags): Placement | undefined {
     transient,
   };
   return Object.values(placement).some((rule) => rule !== undefined) ? placement : undefined;
-}
-
-function labels(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const all = pairs(text, earlier);
-  const clash = Object.keys(earlier).find((key) => earlier[key] !== all[key]);
-  if (clash !== undefined) throw new InvalidArgumentError(`A node has one ${clash}, so none could have both values.`);
-  return all;
 }
 
 function spread(text: string): Placement["spread"] {

@@ -8,7 +8,9 @@ import {
   describeResult,
   nameContainer,
 } from "../../client/wording/index.ts";
+import { hasFailed } from "../../protocol/outcomes.ts";
 import { formatDuration } from "../../protocol/units.ts";
+import { note } from "../terminal.ts";
 
 const UPDATES_DONE = {
   promotion: "is promoted, and runs on as",
@@ -17,6 +19,29 @@ const UPDATES_DONE = {
   operator: "is now",
   master: "is now",
 } as const;
+
+/** An array whose every index fails would otherwise bury its own output. */
+const FAILURES_TOLD = 20;
+
+/** Tells each event that is news, but only the first of many failures. */
+export function narrator(app: App): (event: Event) => void {
+  const isArray = (app.asks[0]?.count ?? 0) > 1;
+  let failures = 0;
+  return (event) => {
+    const outcome = event.type === "container.finished" ? event.container.outcome : undefined;
+    if (isArray && outcome !== undefined && hasFailed(outcome) && ++failures > FAILURES_TOLD) {
+      if (failures === FAILURES_TOLD + 1) note(`More are failing. \`heddle status ${app.id}\` lists them.`);
+      return;
+    }
+    const news = progress(app, event);
+    if (news !== undefined) note(news);
+    if (isArray && event.type === "app.finished" && failures > 0) noteFailures({ id: app.id, state: event.state });
+  };
+}
+
+export function noteFailures({ id, state }: Pick<App, "id" | "state">): void {
+  if (state === "failed") note(`See what failed with \`heddle status ${id}\`.`);
+}
 
 export function progress(app: App, event: Event): string | undefined {
   if (event.type === "node.changed") return `Node ${event.node} is ${event.state}.`;
@@ -48,19 +73,21 @@ export function progress(app: App, event: Event): string | undefined {
     case "container.updated":
       return `${name} ${UPDATES_DONE[event.cause]} ${describeResult(event)}.`;
     case "container.finished":
-      return describeFinish(container);
+      return describeFinish(container, app);
     default:
       return undefined;
   }
 }
 
-function describeFinish(container: Container): string | undefined {
+function describeFinish(container: Container, app: App): string | undefined {
   const { outcome, replaces } = container;
   if (outcome === undefined || succeeded(outcome)) return undefined;
   if (replaces !== undefined) return `${nameContainer(container)} does not take over: ${outcome.message}.`;
   if (outcome.reason === "cancelled") return undefined;
   if (outcome.reason === "lease-expired")
     return `${nameContainer(container)}: ${describeOutcome(outcome)}. Ask for longer with --time.`;
+  if (outcome.reason === "launch-failed" && /[\s|;]/.test(app.asks[0]?.command?.[0] ?? ""))
+    return `${nameContainer(container)}: ${describeOutcome(outcome)}. No shell reads a command: write -- sh -c '…' for one.`;
   // One that was relocated has its replacement already.
   const isRequeued = isBlameless(outcome) && outcome.reason !== "relocated";
   const sequel = isRequeued ? ". It is requeued, and spends no retry." : "";

@@ -1,6 +1,7 @@
 /** Where one stream of one container is written. */
 import type { App, Container, LogStream } from "../../client/index.ts";
-import { type Format, jsonLine, write } from "../terminal.ts";
+import { jsonLine } from "../display/text.ts";
+import { type Format, write } from "../terminal.ts";
 
 /** `raw` is byte for byte. `lines` writes only whole lines, so that several containers never share one. */
 export type OutputMode = "raw" | "lines" | "json";

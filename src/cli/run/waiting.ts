@@ -14,13 +14,14 @@ export class WaitReporter {
   readonly #app: string;
   readonly #stop = new AbortController();
   #timer: NodeJS.Timeout | undefined;
-  #live = 0;
+  #live: number;
   #said: string | undefined;
 
-  constructor(heddle: Heddle, app: string) {
+  constructor(heddle: Heddle, app: string, live = 0) {
     this.#heddle = heddle;
     this.#app = app;
-    this.#askIn(IDLE_PATIENCE_MS);
+    this.#live = live;
+    this.#askIn(live === 0 ? IDLE_PATIENCE_MS : RUNNING_PATIENCE_MS);
   }
 
   hear({ type }: Event): void {

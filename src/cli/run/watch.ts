@@ -1,10 +1,12 @@
 /** `heddle run` once its job is submitted: output, progress, cancelling and the exit code. */
 import { type App, type Heddle, isRefused } from "../../client/index.ts";
+import { jsonLine } from "../display/text.ts";
 import { signalCode } from "../signals.ts";
-import { CLOSED_PIPE_CODE, type Format, jsonLine, note, onClosedOutput, write } from "../terminal.ts";
+import { CLOSED_PIPE_CODE, type Format, note, onClosedOutput, write } from "../terminal.ts";
+import { ArrayProgress } from "./array-progress.ts";
 import { Failures } from "./exit-code.ts";
 import { OutputCopier } from "./output.ts";
-import { progress } from "./progress.ts";
+import { narrator } from "./progress.ts";
 import { outputMode } from "./sink.ts";
 import { WaitReporter } from "./waiting.ts";
 
@@ -13,6 +15,8 @@ export async function watchJob(heddle: Heddle, app: App, format: Format, stop: P
   const output = new OutputCopier(heddle, { mode: outputMode(format, app), follow: true });
   const failures = new Failures(app.asks[0]?.gang === true);
   const waits = new WaitReporter(heddle, app.id);
+  const progress = new ArrayProgress(heddle, app);
+  const tell = narrator(app);
   let code = 1;
   try {
     for await (const event of heddle.events(app.id)) {
@@ -20,14 +24,15 @@ export async function watchJob(heddle: Heddle, app: App, format: Format, stop: P
       if (event.type === "app.finished") await output.done();
       if (format.json) await write("stdout", jsonLine(event));
       waits.hear(event);
+      progress.hear(event);
       if (event.type === "container.started" || event.type === "container.finished") output.add(event.container);
       failures.hear(event);
       if (event.type === "app.finished") code = event.state === "succeeded" ? 0 : failures.exitCode();
-      const news = cancelled.code === undefined ? progress(app, event) : undefined;
-      if (news !== undefined) note(news);
+      if (cancelled.code === undefined) tell(event);
     }
   } finally {
     waits.stop();
+    progress.stop();
   }
   if (cancelled.code !== undefined || code !== 0 || output.isWhole) return cancelled.code ?? code;
   note(`heddle: ${app.id} succeeded, but the output here is incomplete.`);

@@ -1,5 +1,5 @@
 /** What `heddle explain` prints. */
-import type { App, Explanation, Wait } from "../client/index.ts";
+import type { App, Explanation, Wait } from "../../client/index.ts";
 import {
   describeBounds,
   describeEnd,
@@ -8,11 +8,12 @@ import {
   othersWaiting,
   rejectionsOf,
   whyNothingWaits,
-} from "../client/wording/index.ts";
-import { formatResources } from "../protocol/units.ts";
-import { fields, table } from "./terminal.ts";
+} from "../../client/wording/index.ts";
+import { formatResources } from "../../protocol/units.ts";
+import { fields, table } from "./table.ts";
+import { type Block, indented, paragraphs } from "./text.ts";
 
-export function describeExplanation(app: App, { queue, asks, more }: Explanation): string[] {
+export function describeExplanation(app: App, { queue, asks, more }: Explanation): Block[] {
   if (queue === undefined) return [`${describeEnd(app)}. Nothing of it waits.`];
   const standing = fields({
     Queue: queue.path,
@@ -22,17 +23,16 @@ export function describeExplanation(app: App, { queue, asks, more }: Explanation
     Headroom: describeBounds(queue.headroom),
   });
   const waits = asks.length === 0 ? [[whyNothingWaits(app)]] : asks.map(detailWait);
-  const paragraphs = [...waits, othersWaiting(more), standing].filter((lines) => lines.length > 0);
-  return paragraphs.flatMap((lines, i) => (i === 0 ? lines : ["", ...lines]));
+  return paragraphs(...waits, othersWaiting(more), [standing]);
 }
 
-function detailWait(wait: Wait): string[] {
+function detailWait(wait: Wait): Block[] {
   const rows = rejectionsOf(wait);
   const counts = table(rows, {
     FILTER: ({ filter }) => filter,
     "RULES OUT": ({ count }) => count,
     BECAUSE: ({ because }) => because,
   });
-  const details = [...describeProspects(wait), ...(rows.length === 0 ? [] : counts)];
-  return [describeWait(`Ask ${wait.name}`, wait), ...details.map((line) => `  ${line}`)];
+  const details = [...describeProspects(wait), ...(rows.length === 0 ? [] : [counts])];
+  return [describeWait(`Ask ${wait.name}`, wait), ...details.map(indented)];
 }

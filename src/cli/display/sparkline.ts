@@ -1,7 +1,7 @@
 /** A history of use in one line for each resource. */
-import type { Node } from "../client/index.ts";
-import { ago } from "../client/wording/index.ts";
-import { formatCpu, formatMemory } from "../protocol/units.ts";
+import type { Node } from "../../client/index.ts";
+import { ago } from "../../client/wording/index.ts";
+import { formatCpu, formatMemory } from "../../protocol/units.ts";
 
 type History = NonNullable<Node["history"]>;
 
