@@ -10,7 +10,7 @@ import type { Machine } from "../protocol/schemas/nodes.ts";
 import { backoffMs } from "./backoff.ts";
 import { Conversation, type Line } from "./conversation.ts";
 import { type Enrolment, ServerUnavailable } from "./enrolment.ts";
-import type { Log } from "./options.ts";
+import type { Log } from "./log.ts";
 import type { Outlook } from "./outlook.ts";
 import type { Supervisor } from "./supervisor.ts";
 
@@ -60,7 +60,10 @@ export class Connection {
       signal.throwIfAborted();
       if (trouble === undefined) continue;
       if (trouble !== this.#lastTrouble)
-        log(`Not connected: ${trouble}. Work keeps running, and the agent keeps trying.`);
+        log({
+          event: "connection.failed",
+          message: `Not connected: ${trouble}. Work keeps running, and the agent keeps trying.`,
+        });
       this.#lastTrouble = trouble;
       await sleep(backoffMs(this.#failures++), undefined, { signal });
     }
@@ -75,7 +78,10 @@ export class Connection {
       case "fenced":
         throw new Dismissed(`Another agent has connected as ${enrolment.name}. Was this one's data directory copied?`);
       case "removed":
-        log(`Node ${enrolment.name} was removed from the cluster. Stopping its containers.`);
+        log({
+          event: "node.removed",
+          message: `Node ${enrolment.name} was removed from the cluster. Stopping its containers.`,
+        });
         await supervisor.abandon(signal);
         enrolment.forget();
         if (this.#isStartingUp) return undefined;
@@ -145,7 +151,7 @@ export class Connection {
     this.#conversation?.onOrders(orders);
     if (orders.token !== undefined) this.#parts.enrolment.replaceToken(orders.token);
     if (orders.seq === undefined || orders.problem !== undefined) return;
-    if (this.#lastTrouble !== undefined) this.#parts.log("Connected.");
+    if (this.#lastTrouble !== undefined) this.#parts.log({ event: "connection.made", message: "Connected." });
     this.#lastTrouble = undefined;
     this.#failures = 0;
   }

@@ -5,8 +5,8 @@ import type { ContainerStatus, Heartbeat, Orders, Sample } from "../protocol/sch
 import type { Machine } from "../protocol/schemas/nodes.ts";
 import { backoffMs } from "./backoff.ts";
 import type { ContainerRecord } from "./driver.ts";
+import type { Log } from "./log.ts";
 import { LogReads } from "./logs/reads.ts";
-import type { Log } from "./options.ts";
 import type { Outlook } from "./outlook.ts";
 import { mergePeaks } from "./peaks.ts";
 import type { Supervisor } from "./supervisor.ts";
@@ -106,7 +106,8 @@ export class Conversation {
 
   #onRefused({ usage }: Heartbeat, detail: string): void {
     // One refusal is routine, as during a deploy.
-    if (this.#problems > 0) this.#log(`The server did not take a heartbeat: ${detail}`);
+    if (this.#problems > 0)
+      this.#log({ event: "heartbeat.refused", message: `The server did not take a heartbeat: ${detail}` });
     if (usage !== undefined) this.#peaks = mergePeaks(usage, this.#peaks ?? usage);
     this.#told.clear();
     this.#corrected = {};

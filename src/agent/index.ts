@@ -1,22 +1,24 @@
-/** The machine agent. `docs/agent.md` is its manual. */
+/** The machine agent. Its manual starts at `docs/agent.md`. */
 import { chmodSync, constants, mkdirSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { chooseSubtree, limitsOf } from "./cgroup/subtree.ts";
 import { Connection } from "./connection.ts";
 import { type Layout, layoutOf } from "./data-directory.ts";
 import { Enrolment, readEnrolment } from "./enrolment.ts";
-import { readJournal } from "./keeper/journal.ts";
+import { checkJournalFormat } from "./keeper/journal.ts";
 import { openDriver } from "./keeper-driver.ts";
 import { lockDirectory } from "./lock.ts";
+import type { Log } from "./log.ts";
 import { LogStore } from "./logs/store.ts";
 import { detectMachine, wholeMachine } from "./machine.ts";
-import type { AgentOptions, Log } from "./options.ts";
+import type { AgentOptions } from "./options.ts";
 import { Outlook } from "./outlook.ts";
 import { freePort } from "./ports.ts";
 import { Supervisor } from "./supervisor.ts";
 import { accountsFor } from "./users.ts";
 
 export { Dismissed } from "./connection.ts";
+export { logAsJson } from "./log.ts";
 export type { AgentOptions };
 
 const PRUNE_LOGS_EVERY_MS = 1000;
@@ -42,7 +44,7 @@ export interface Agent {
  */
 export async function startAgent(given: AgentOptions): Promise<Agent> {
   const options = { ...given, url: checkedUrl(given.url), token: given.token.trim(), dataDir: resolve(given.dataDir) };
-  const { url, cluster, dataDir, log = () => undefined } = options;
+  const { url, cluster, dataDir, onLog: log = () => undefined } = options;
   const accountOf = accountsFor(options);
   const layout = layoutOf(dataDir);
   prepareDirectory(layout, options);
@@ -50,7 +52,7 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   try {
     const enrolment = new Enrolment(layout.enrolment, options);
     const subtree = chooseSubtree(options);
-    if (subtree !== undefined) log(`Containers get cgroups in ${subtree}.`);
+    if (subtree !== undefined) log({ event: "driver.chosen", message: `Containers get cgroups in ${subtree}.` });
     const { machine: found, gpus } = detectMachine(options, subtree === undefined ? undefined : limitsOf(subtree));
     const machine = { ...found, endsAt: enrolment.endsAt };
     const driver = await openDriver(layout, subtree);
@@ -74,7 +76,7 @@ function prepareDirectory({ root, enrolment, journal }: Layout, { personal }: Ag
   if (!personal && (statSync(root).mode & constants.S_IWOTH) !== 0)
     throw new Error(`Anyone can write to ${root}, and so could replace the agent's files. Run chmod o-w on it.`);
   readEnrolment(enrolment);
-  readJournal(journal);
+  checkJournalFormat(journal);
 }
 
 function serve(
@@ -89,7 +91,9 @@ function serve(
   const ready = Promise.withResolvers<void>();
   supervisor.once("wanted", ready.resolve);
   driver.on("failure", (error) => ending.abort(error));
-  const loading = logs.load(driver.containers.keys()).catch((error) => log(`Cannot take stock of old logs: ${error}`));
+  const loading = logs
+    .load(driver.containers.keys())
+    .catch((error) => log({ event: "logs.failed", message: `Cannot take stock of old logs: ${error}` }));
   const pruning = setInterval(() => logs.prune(), PRUNE_LOGS_EVERY_MS);
 
   const done = connect(ending.signal).catch(async (error) => {

@@ -1,4 +1,5 @@
 import type { Resources } from "../protocol/resources.ts";
+import type { Log } from "./log.ts";
 
 /** What is left out is detected. */
 export interface AgentOptions {
@@ -21,7 +22,5 @@ export interface AgentOptions {
   driver?: "cgroup" | "process";
   /** One person's cluster: every tenant's work runs as this user, even root, with this user's `HOME`. */
   personal?: boolean;
-  log?: Log;
+  onLog?: Log;
 }
-
-export type Log = (line: string) => void;

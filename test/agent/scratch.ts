@@ -25,9 +25,9 @@ export function isAlive(pid) {
 }
 
 /** Makes each write of this directory's keeper fail, as on a full disk, until the returned function is called. */
-export function limitFileSize(dataDir) {
+export function limitFileSize(dataDir, mostBytes = 0) {
   const limit = (bytes) => execFileSync("prlimit", ["--pid", String(keeperOf(dataDir)), `--fsize=${bytes}:`]);
-  limit(0);
+  limit(mostBytes);
   return () => limit("unlimited");
 }
 

@@ -1,6 +1,6 @@
 /** Which driver an agent takes. Each case is a process in a group of its own. */
 import { spawnSync } from "node:child_process";
-import { mkdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { write } from "../../src/agent/cgroup/files.ts";
@@ -28,7 +28,7 @@ function choose(group, options, { systemdSays = "", isAlone = true, uid = 0 } = 
     const { chooseSubtree, limitsOf } = await import(${JSON.stringify(MODULE)});
     process.setuid(${uid});
     try {
-      const subtree = chooseSubtree({ ...${JSON.stringify(options)}, log: console.log });
+      const subtree = chooseSubtree({ ...${JSON.stringify(options)}, onLog: ({ message }) => console.log(message) });
       console.log(subtree ? subtree + " " + Object.values(limitsOf(subtree)) : "process");
     } catch (error) { console.log(error.message); }`;
   const script = `echo $$ > "$0/cgroup.procs"; ${isAlone ? 'exec "$@"' : '"$@"; :'}`;
@@ -50,9 +50,9 @@ test("a delegated group is taken by default, also after a restart, and its limit
   const group = makeGroup("/heddle.service");
   write(group, "cpu.max", "250000 100000");
   write(group, "memory.max", 2 ** 30);
-  expect(choose(group, {}, delegated)).toBe(`${group} 2500,${2 ** 30}`);
-  expect(choose(`${group}/heddle-agent`, {}, delegated)).toBe(`${group} 2500,${2 ** 30}`);
-  expect([groupsIn(group), groupsIn(`${group}/heddle-agent`)]).toEqual([["heddle-agent"], []]);
+  expect(choose(group, {}, delegated)).toBe(`${group}/containers 2500,${2 ** 30}`);
+  expect(choose(`${group}/heddle-agent`, {}, delegated)).toBe(`${group}/containers 2500,${2 ** 30}`);
+  expect([groupsIn(group).sort(), groupsIn(`${group}/heddle-agent`)]).toEqual([["containers", "heddle-agent"], []]);
 });
 
 test("a delegated group is left alone by a personal cluster, by --driver process, and if others share it", () => {
@@ -71,6 +71,7 @@ test("--driver cgroup needs no systemd and no root, and says why where it cannot
   expect(choose(makeGroup("/own/bare"), asked)).toMatch(/lacks these controllers: cpu, memory, pids/);
   expect(choose(group, asked, { uid: 61001 })).toMatch(/cannot make groups in .*own \(EACCES\)/);
   spawnSync("chown", ["61001", group, `${group}/cgroup.procs`, `${group}/cgroup.subtree_control`]);
-  expect(choose(group, asked, { uid: 61001 })).toBe(`${group} Infinity,Infinity`);
-  expect(choose(`${group}/heddle-agent`, asked, { uid: 61001 })).toBe(`${group} Infinity,Infinity`);
+  expect(choose(group, asked, { uid: 61001 })).toBe(`${group}/containers Infinity,Infinity`);
+  expect(choose(`${group}/heddle-agent`, asked, { uid: 61001 })).toBe(`${group}/containers Infinity,Infinity`);
+  expect(statSync(`${group}/containers/memory.high`).uid).toBe(61001);
 });

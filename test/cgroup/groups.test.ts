@@ -18,7 +18,7 @@ async function running(command, options?) {
   const pid = await rig.pid("a");
   await expect.poll(() => rig.driver.containers.get("a").group).toBeDefined();
   const { group } = rig.driver.containers.get("a");
-  const files = ["cpu.max", "cpu.idle", "cpu.weight", "memory.max", "memory.high", "cgroup.freeze"];
+  const files = ["cpu.max", "cpu.idle", "cpu.weight", "memory.max", "memory.high", "cgroup.freeze", "cgroup.max.depth"];
   return { rig, pid, group, settings: () => Object.fromEntries(files.map((file) => [file, read(group, file)])) };
 }
 
@@ -37,13 +37,13 @@ describe("a container's group", () => {
         user,
         execution: "opportunistic",
       });
-      expect(rig.output(`c-${index}`)).toMatch(new RegExp(`^0::/tests/c-${index}-\\w+\n1000\n$`));
+      expect(rig.output(`c-${index}`)).toMatch(new RegExp(`^0::/tests/containers/c-${index}-\\w+\n1000\n$`));
     }
   });
 
   test("is needed for the program to run at all", async () => {
     const rig = await rigFor(openCgroupDriver);
-    write(SUBTREE, "cgroup.max.descendants", 1);
+    write(SUBTREE, "cgroup.max.descendants", 0);
     onTestFinished(() => write(SUBTREE, "cgroup.max.descendants", "max"));
     const outcome = await rig.run("a", ["touch", `${rig.dir}/ran`]);
     expect(outcome).toEqual({ reason: "launch-failed", message: "cannot set up the container's cgroup (EAGAIN)" });
@@ -91,7 +91,7 @@ describe("a container's group", () => {
     await rig.update("a", 1, { memoryMiB: 600 });
     await rig.run("b", ["cat", "/proc/self/cgroup"]);
     expect([settings()["memory.max"], rig.output("b")]).toEqual([`${600 * MiB}`, "0::/tests/heddle-agent\n"]);
-    expect(groupsIn(SUBTREE)).toHaveLength(2);
+    expect(groupsIn(SUBTREE)).toHaveLength(1);
   });
 });
 

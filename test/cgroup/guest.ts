@@ -19,7 +19,7 @@ export function groupsIn(dir) {
 }
 
 // Registered first, so it runs after each test's own clean-up.
-beforeEach(() => onTestFinished(() => expect(groupsIn(SUBTREE)).toEqual(["heddle-agent"])));
+beforeEach(() => onTestFinished(() => expect(groupsIn(SUBTREE)).toEqual([])));
 
 export const SPIN = "echo $$; while :; do :; done";
 

@@ -1,12 +1,15 @@
 /** The enclosure of the `cgroup` driver: the kernel knows a container's processes, and holds them to its limits. */
 import { mkdirSync, rmdirSync } from "node:fs";
 import { cpus } from "node:os";
+import { dirname } from "node:path";
 import { ifPresent } from "../data-directory.ts";
 import type { Allotment, Denial } from "../driver.ts";
 import { type Enclosure, MiB, type Reading, type Verdict } from "../keeper/enclosure.ts";
 import { setKillOrder } from "../keeper/precedence.ts";
 import type { ProcessTable } from "../keeper/process-table.ts";
+import { logAsJson } from "../log.ts";
 import { move, read, readCounters, readProcesses, write } from "./files.ts";
+import { markAsBorrower, wasEvictedByGuard } from "./guard.ts";
 import { lowerLimit, usedBytes } from "./memory.ts";
 
 const PERIOD_MICROS = 100_000;
@@ -16,9 +19,14 @@ const MOST_WEIGHT = 10_000;
 const WEIGHT_PER_CPU = Math.min(100, MOST_WEIGHT / cpus().length);
 /** The kernel's cap counts threads. */
 const THREADS_PER_PROCESS = 4;
+const EVICTED_BY_GUARD: Verdict = {
+  reason: "pressure",
+  message: "evicted with all other opportunistic work, because the node's memory was about to run out",
+};
 
 /** After the machine has restarted the group is gone, which reads as empty. */
 export class Group implements Enclosure {
+  readonly subtree: string;
   readonly #path: string;
   /** Where processes that were in the idle class go to die. */
   readonly #exitPath: string;
@@ -26,6 +34,7 @@ export class Group implements Enclosure {
   #hasBeenIdle = false;
 
   constructor(path: string, table: ProcessTable) {
+    this.subtree = dirname(path);
     this.#path = path;
     this.#exitPath = `${path}.exit`;
     this.#table = table;
@@ -43,6 +52,7 @@ export class Group implements Enclosure {
       ifPresent(() => write(path, "memory.swap.max", 0));
       this.#setMemory(allotment);
       this.#setCpu(allotment);
+      markAsBorrower(path, allotment.execution === "opportunistic");
       if (allotment.paused) this.setPaused(true);
       write(path, "cgroup.procs", pid);
     } catch (error) {
@@ -77,15 +87,24 @@ export class Group implements Enclosure {
   /** Lower memory comes first, as only it can be denied. More memory comes last, as only it cannot be taken back. */
   async change(from: Allotment, to: Allotment): Promise<Denial | undefined> {
     const growthMiB = to.resources.memoryMiB - from.resources.memoryMiB;
+    // One that is being promoted counts as guaranteed already.
+    const mark = (...sides: Allotment[]): void =>
+      markAsBorrower(
+        this.#path,
+        sides.every(({ execution }) => execution === "opportunistic"),
+      );
     try {
+      mark(from, to);
       const denial =
         growthMiB < 0 ? await lowerLimit(this.#path, to.resources.memoryMiB, () => this.#hurry()) : undefined;
       this.#setCpu(denial === undefined ? to : from);
+      mark(denial === undefined ? to : from);
       if (growthMiB > 0) this.#setMemory(to);
       return denial;
     } catch (error) {
       this.#setMemory(from);
       this.#setCpu(from);
+      mark(from);
       throw error;
     }
   }
@@ -102,11 +121,6 @@ export class Group implements Enclosure {
     ifPresent(() => write(this.#path, "cgroup.freeze", isPaused ? 1 : 0));
   }
 
-  /** Past `memory.high`, the kernel makes a process sleep, and never kills it. */
-  brakeGrowth(isOn: boolean): void {
-    ifPresent(() => write(this.#path, "memory.high", isOn ? read(this.#path, "memory.current") : "max"));
-  }
-
   kill(): void {
     if (this.isEmpty()) return;
     ifPresent(() => {
@@ -118,7 +132,7 @@ export class Group implements Enclosure {
 
   verdict(): Verdict | undefined {
     const { oom, oom_kill } = ifPresent(() => readCounters(this.#path, "memory.events")) ?? {};
-    if (!oom_kill) return undefined;
+    if (!oom_kill) return wasEvictedByGuard(this.#path) ? EVICTED_BY_GUARD : undefined;
     if (!oom) return { reason: "pressure", message: "killed by the kernel because the machine ran out of memory" };
     const limitMiB = Math.round(Number(read(this.#path, "memory.max")) / MiB);
     return {
@@ -132,7 +146,7 @@ export class Group implements Enclosure {
     try {
       for (const path of [this.#exitPath, this.#path]) ifPresent(() => rmdirSync(path));
     } catch (error) {
-      console.error(`Cannot remove a cgroup: ${error}`);
+      logAsJson({ event: "cgroup.failed", message: `Cannot remove a cgroup: ${error}` });
     }
   }
 
@@ -159,10 +173,11 @@ export class Group implements Enclosure {
     this.#hasBeenIdle = false;
     try {
       mkdirSync(this.#exitPath);
+      markAsBorrower(this.#exitPath, true);
       write(this.#exitPath, "cpu.weight", MOST_WEIGHT);
       for (const pid of this.processes()) move(pid, this.#exitPath);
     } catch (error) {
-      console.error(`Cannot hurry a killed container: ${error}`);
+      logAsJson({ event: "cgroup.failed", message: `Cannot hurry a killed container: ${error}` });
     }
   }
 

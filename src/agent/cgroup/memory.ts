@@ -20,6 +20,12 @@ export function usedBytes(group: string): number {
   return Math.max(0, chargedBytes(group) - active_file - inactive_file - slab_reclaimable);
 }
 
+/** Infinite if it has none. The machine's root group cannot have one. */
+export function limitBytes(group: string): number {
+  const limit = ifPresent(() => read(group, "memory.max")) ?? "max";
+  return limit === "max" ? Number.POSITIVE_INFINITY : Number(limit);
+}
+
 /**
  * A limit below what a group is charged makes the kernel kill it: at the write or, with O_NONBLOCK, at its next
  * allocation. So the last check and the write are made while the group is frozen. The slow part, dropping cache, comes

@@ -1,53 +1,86 @@
 /** Keeps the machine's memory for guaranteed work. It needs neither the agent nor the server. */
-import { headroomMiB, pressureVictims } from "../../core/node/pressure.ts";
+import { dirname } from "node:path";
+import { brakeLevelMiB, headroomMiB, type MemoryBounds, pressureVictims } from "../../core/node/pressure.ts";
 import type { Sample } from "../../protocol/schemas/agent.ts";
+import { Guard } from "../cgroup/guard.ts";
+import { limitBytes, usedBytes } from "../cgroup/memory.ts";
+import { ifPresent } from "../data-directory.ts";
 import type { Lending } from "../driver.ts";
 import { wholeMachine } from "../machine.ts";
+import { MiB } from "./enclosure.ts";
 import type { Run } from "./run.ts";
 
-/** A victim that takes longer than this to die is stuck, and others should not wait for it. */
-const LONGEST_BRAKE_MS = 5000;
+/** Something that can run out of memory: the machine, or a cgroup around the agent and its containers. */
+type View = [bounds: MemoryBounds, sample: Sample];
 
 export class Defence {
   readonly #wholeMiB = wholeMachine().memoryMiB;
-  #braking: { sinceMs: number; runs: Run[] } | undefined;
+  readonly #onUnguarded: () => void;
+  #guard: Guard | undefined;
+
+  constructor(onUnguarded: () => void) {
+    this.#onUnguarded = onUnguarded;
+  }
+
+  /** If not, the brake must be set at once. */
+  covers(run: Run): boolean {
+    return !isBorrower(run) || run.enclosure.subtree === undefined || this.#guard?.isOn === true;
+  }
+
+  /** Sets the brake if anything is borrowed, and then gives the view that it went by. Otherwise it lifts it. */
+  brake(lending: Lending | undefined, sample: Sample, runs: Run[]): View | undefined {
+    const borrowers = runs.filter(isBorrower);
+    const guard = this.#guardOf([...runs, ...borrowers]);
+    if (lending === undefined || borrowers.length === 0) {
+      guard?.lift();
+      return undefined;
+    }
+    const machine: View = [{ ...lending, wholeMiB: this.#wholeMiB }, sample];
+    const view = (guard && ifPresent(() => tightestView(machine, guard.subtree))) ?? machine;
+    guard?.brakeAt(brakeLevelMiB(...view, guard.levelMiB));
+    return view;
+  }
 
   /** Evicts what must go. Gives the use of the machine's memory past which it needs the next sample at once. */
   act(lending: Lending | undefined, sample: Sample, runs: Run[]): number {
-    if (lending === undefined || !runs.some(isOpportunistic)) {
-      this.#brake(undefined);
-      return Number.POSITIVE_INFINITY;
-    }
-    const bounds = { capacityMiB: lending.capacityMiB, evictAt: lending.evictAt, wholeMiB: this.#wholeMiB };
+    const view = this.brake(lending, sample, runs);
+    if (view === undefined) return Number.POSITIVE_INFINITY;
     const byId = new Map(runs.map((run) => [run.id, run]));
-    const victims = pressureVictims(bounds, sample, (id) => byId.get(id)?.occupant).flatMap((id) => byId.get(id) ?? []);
-    const message = `evicted because the node's memory was over ${Math.round(100 * lending.evictAt)}% full`;
-    for (const run of victims) run.doom({ reason: "pressure", message });
-    const spareMiB = headroomMiB(bounds, sample);
-    const isFreeing = spareMiB < 0 && runs.some((run) => run.isDoomed && isOpportunistic(run));
-    const isBraking = this.#brake(isFreeing ? runs.filter(({ isDoomed }) => !isDoomed) : undefined);
-    for (const run of victims) run.kill();
-    if (isBraking) return 0;
-    return spareMiB < 0 ? Number.POSITIVE_INFINITY : sample.memoryMiB + spareMiB;
+    const victims = pressureVictims(...view, (id) => byId.get(id)?.occupant).flatMap((id) => byId.get(id) ?? []);
+    const message = `evicted because the node's memory was over ${Math.round(100 * view[0].evictAt)}% full`;
+    for (const run of victims) {
+      run.doom({ reason: "pressure", message });
+      run.kill();
+    }
+    return victims.length > 0 ? 0 : sample.memoryMiB + Math.max(0, headroomMiB(...view));
   }
 
-  /**
-   * A process that is giving its memory back is no longer one that the kernel can choose to kill. If memory ran out
-   * just then, it would choose a guaranteed one. So the survivors' growth waits until the victims have made room.
-   */
-  #brake(survivors: Run[] | undefined): boolean {
-    if (survivors !== undefined && this.#braking === undefined) {
-      this.#braking = { sinceMs: performance.now(), runs: survivors };
-      for (const { enclosure } of survivors) enclosure.brakeGrowth(true);
-    }
-    if (this.#braking === undefined) return false;
-    if (survivors !== undefined && performance.now() - this.#braking.sinceMs < LONGEST_BRAKE_MS) return true;
-    for (const { enclosure } of this.#braking.runs.splice(0)) enclosure.brakeGrowth(false);
-    if (survivors === undefined) this.#braking = undefined;
-    return false;
+  /** Of the last one that is in a subtree. There is more than one only if the agent has come back in another cgroup. */
+  #guardOf(runs: Run[]): Guard | undefined {
+    const subtree = runs.findLast(({ enclosure }) => enclosure.subtree !== undefined)?.enclosure.subtree;
+    if (subtree === this.#guard?.subtree) return this.#guard;
+    this.#guard?.lift();
+    this.#guard = subtree === undefined ? undefined : new Guard(subtree, this.#onUnguarded);
+    return this.#guard;
   }
 }
 
-function isOpportunistic({ occupant }: Run): boolean {
+function isBorrower({ occupant }: Run): boolean {
   return occupant.execution === "opportunistic";
+}
+
+/** The subtree is also charged for what finished containers left behind, and its parent for the agent and the keeper. */
+function tightestView([bounds, sample]: View, subtree: string): View {
+  const { containers: live = [] } = sample;
+  const leftMiB = live.reduce((rest, { memoryMiB }) => rest - memoryMiB, Math.ceil(usedBytes(subtree) / MiB));
+  const containers = [...live, { id: "", cpuMillis: 0, memoryMiB: Math.max(0, leftMiB) }];
+  const machine: View = [bounds, { ...sample, containers }];
+  const parent = dirname(subtree);
+  const wholeMiB = Math.floor(limitBytes(parent) / MiB);
+  if (wholeMiB >= bounds.wholeMiB) return machine;
+  const group: View = [
+    { ...bounds, wholeMiB },
+    { ...sample, containers, memoryMiB: Math.ceil(usedBytes(parent) / MiB) },
+  ];
+  return headroomMiB(...group) < headroomMiB(...machine) ? group : machine;
 }

@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import type { Launch } from "../../protocol/schemas/asks.ts";
 import { fileNameOf, ifPresent, type Layout } from "../data-directory.ts";
 import type { Start, User } from "../driver.ts";
+import { logAsJson } from "../log.ts";
 import { statusFileOf } from "./status-files.ts";
 
 /** Tenants may pass through, but not list. */
@@ -97,7 +98,9 @@ export class Directories {
     this.#isRemoving = true;
     // The pause lets one `rm` serve many containers.
     setTimeout(async () => {
-      await removeTrees(this.#doomed.splice(0, REMOVALS_AT_ONCE)).catch((error) => console.error(error.message));
+      await removeTrees(this.#doomed.splice(0, REMOVALS_AT_ONCE)).catch((error) =>
+        logAsJson({ event: "cleanup.failed", message: error.message }),
+      );
       this.#isRemoving = false;
       this.#removeLater(this.#doomed.splice(0));
     }, REMOVAL_DELAY_MS);

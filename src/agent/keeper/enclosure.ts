@@ -20,6 +20,8 @@ export interface Reading {
 export interface Enclosure {
   /** If there is one, the rest answer as of the last look at it. */
   readonly tree?: Tree;
+  /** The cgroup that it shares with other containers. */
+  readonly subtree?: string;
   /** The living. */
   processes(): number[];
   /** Of the first process, before it has been waited for. */
@@ -34,11 +36,9 @@ export interface Enclosure {
   schedule(allotment: Allotment): void;
   /** Stops all its processes where they are, or lets them go on. A pause is repeated, for any that were being born. */
   setPaused(isPaused: boolean): void;
-  /** While this is on, its processes are made to wait whenever they take more memory. */
-  brakeGrowth(isOn: boolean): void;
   /** To be repeated until it is empty. */
   kill(): void;
-  /** If it was the kernel that ended it. */
+  /** If it was the kernel or the guard that ended it. */
   verdict(): Verdict | undefined;
   /** Once it is empty. */
   close(): void;

@@ -1,5 +1,5 @@
 /** The records on disk: a line with the format and all of them, then a line for each batch of changes. */
-import { appendFileSync, closeSync, fdatasyncSync, openSync, readFileSync } from "node:fs";
+import { appendFileSync, closeSync, fdatasyncSync, openSync, readFileSync, readSync } from "node:fs";
 import { checkFormat, FORMAT, ifPresent, replaceFile } from "../data-directory.ts";
 import type { Allotment, ContainerRecord, Lending, User } from "../driver.ts";
 import { parseLine } from "./messages.ts";
@@ -35,8 +35,22 @@ interface Line {
   forget?: string[];
 }
 
+/** Throws if another version wrote it. The format comes first, so this reads only a few bytes. */
+export function checkJournalFormat(path: string): void {
+  const file = ifPresent(() => openSync(path, "r"));
+  if (file === undefined) return;
+  const head = Buffer.alloc(32);
+  try {
+    readSync(file, head);
+  } finally {
+    closeSync(file);
+  }
+  const format = /^\{"format":(\d+)/.exec(head.toString())?.[1];
+  if (format !== undefined) checkFormat(Number(format), path);
+}
+
 /** Throws unless this version can read it. A line that its writer did not live to finish is `undefined`. */
-export function readJournal(path: string): (Line | undefined)[] {
+function readJournal(path: string): (Line | undefined)[] {
   const text = ifPresent(() => readFileSync(path, "utf8"));
   if (text === undefined) return [];
   const lines = text.split("\n").map((line) => parseLine<Line>(line));

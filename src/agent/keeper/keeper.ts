@@ -3,24 +3,22 @@
  * on while the agent is restarted.
  */
 import { basename, join } from "node:path";
-import { changesEviction, changesLease, isUnanswered } from "../../core/node/reconcile.ts";
-import { LEASE_EXPIRED } from "../../protocol/outcomes.ts";
+import { isUnanswered } from "../../core/node/reconcile.ts";
 import type { Sample, StopOrder, Terms } from "../../protocol/schemas/agent.ts";
 import type { Outcome } from "../../protocol/schemas/containers.ts";
 import { FORMAT, type Layout } from "../data-directory.ts";
 import type { Changes, Denial, Interval, Start } from "../driver.ts";
-import { Alarms } from "./alarms.ts";
+import { Deadlines } from "./deadlines.ts";
 import { Directories } from "./directories.ts";
 import { Enclosures } from "./enclosures.ts";
 import { Fitness, mostContainers } from "./fitness.ts";
-import { Journal, type LiveRecord } from "./journal.ts";
+import { Journal } from "./journal.ts";
 import { type Failure, Launcher, type Pending } from "./launcher.ts";
 import type { Greeting, Update } from "./messages.ts";
-import type { Meter } from "./meter.ts";
 import type { ProcessTable } from "./process-table.ts";
+import { Records } from "./records.ts";
 import { Run } from "./run.ts";
 import { Sampler } from "./sampler.ts";
-import { writeStatus } from "./status-files.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** Starting a process blocks, so a long queue takes turns with exits, output and orders. */
@@ -29,31 +27,32 @@ const LOOK_AGAIN_MS = 5;
 
 export class Keeper {
   readonly #journal: Journal;
+  readonly #records: Records;
+  readonly #deadlines: Deadlines;
   readonly #directories: Directories;
   readonly #launcher: Launcher;
   readonly #enclosures: Enclosures;
   readonly #fitness: Fitness;
   readonly #mostRuns = mostContainers();
   readonly #table: ProcessTable;
-  readonly #meter: Meter;
+  readonly #sampler: Sampler;
   readonly #publish: (update: Update) => void;
-  readonly #alarms = new Alarms((id) => this.#keepDeadlines(id));
-  readonly #leases = new Alarms((id) => this.#stop({ id, ...LEASE_EXPIRED }));
   readonly #queue = new Map<string, Pending>();
   readonly #runs = new Map<string, Run>();
   readonly #stops = new Map<Run, StopOrder>();
-  readonly #changed = new Set<string>();
   readonly #withOutput = new Set<string>();
-  /** Runs whose status file is behind their record. */
-  readonly #outdated = new Set<string>();
   /** Runs that are new, doomed or of a new type, and so need a look before the next sample. */
   readonly #watched = new Set<Run>();
   #isStepDue = false;
   #lookTimer: NodeJS.Timeout | undefined;
-  #isSaved = true;
 
   constructor(layout: Layout, table: ProcessTable, publish: (update: Update) => void) {
     this.#journal = new Journal(layout.journal);
+    this.#records = new Records(this.#journal, (error) => this.#fitness.onError(error));
+    this.#deadlines = new Deadlines(this.#records, {
+      stop: (order) => this.#stop(order),
+      endGrace: (id) => this.#endGrace(id),
+    });
     this.#directories = new Directories(layout);
     this.#fitness = new Fitness(() => [layout.keeper, layout.logs, ...this.#directories.roots]);
     this.#enclosures = new Enclosures(table);
@@ -62,7 +61,7 @@ export class Keeper {
       this.#wake();
     });
     this.#table = table;
-    this.#meter = new Sampler(table, {
+    this.#sampler = new Sampler(table, {
       look: () => {
         const runs = [...this.#runs.values()];
         this.#look(runs);
@@ -70,7 +69,7 @@ export class Keeper {
       },
       lending: () => this.#journal.lending,
       onSample: (sample, interval) => this.#onSample(sample, interval),
-    }).meter;
+    });
     this.#publish = (update) => publish({ ...update, fault: this.#fitness.fault });
     this.#fitness.check();
     this.#recover();
@@ -85,30 +84,35 @@ export class Keeper {
     return this.#directories.isBusy;
   }
 
-  /** False while some outcome is only in memory, as when the disk is full. */
   get isSaved(): boolean {
-    return this.#isSaved;
+    return this.#records.isSaved;
   }
 
   greeting(): Greeting {
     const { generation, lending, records } = this.#journal;
     const { fault } = this.#fitness;
-    return { format: FORMAT, generation, lending, records: [...records.values()], sample: this.#meter.latest, fault };
+    return {
+      format: FORMAT,
+      generation,
+      lending,
+      records: [...records.values()],
+      sample: this.#sampler.meter.latest,
+      fault,
+    };
   }
 
   apply({ generation, start, stop, terms, clockLeadMs, forget, lending, progress }: Changes): void {
     this.#journal.generation = generation;
     if (lending !== undefined) this.#journal.lending = lending;
     if (progress !== undefined) this.#runs.get(progress.id)?.follow(progress);
-    for (const id of forget) if (this.#journal.records.get(id)?.state === "finished") this.#journal.forget(id);
+    for (const id of forget) if (this.#records.isFinished(id)) this.#journal.forget(id);
     if (start.length > 0) this.#accept(start);
     for (const order of stop) this.#stop(order);
     for (const own of terms) {
-      this.#setEviction(own, clockLeadMs);
-      this.#setLease(own, clockLeadMs);
+      this.#deadlines.set(own, clockLeadMs);
       this.#update(own);
     }
-    this.#save();
+    this.#records.save();
     this.#wake();
   }
 
@@ -149,67 +153,35 @@ export class Keeper {
 
   #stop(order: StopOrder): void {
     const { id, reason, message } = order;
-    const record = this.#journal.records.get(id);
-    if (record?.state === "finished" || record?.stop !== undefined) return;
+    const record = this.#records.live(id);
+    if (this.#records.isFinished(id) || record?.stop !== undefined) return;
     const run = this.#runs.get(id);
     if (run === undefined) {
       this.#finish(id, { reason, message });
     } else {
-      this.#amend(id, { stop: order });
-      if (record?.allotment.paused) this.#outdated.add(id);
+      // A stop ends a pause.
+      if (record?.allotment.paused) this.#records.announce(id, { stop: order });
+      else this.#records.amend(id, { stop: order });
       this.#stops.set(run, order);
       this.#wake();
     }
   }
 
-  #setEviction({ id, eviction }: Terms, clockLeadMs: number): void {
-    const record = this.#journal.live(id);
-    if (record === undefined || !changesEviction(record, eviction)) return;
-    this.#amend(id, { eviction, clockLeadMs });
-    this.#outdated.add(id);
-    this.#keepDeadlines(id);
-  }
-
-  #setLease({ id, lease }: Terms, clockLeadMs: number): void {
-    const record = this.#journal.live(id);
-    if (record === undefined || !changesLease(record, lease)) return;
-    const late = record.stop !== undefined || undefined;
-    if (lease?.renewal !== undefined) this.#amend(id, { renewal: { id: lease.renewal, late } });
-    if (late) return;
-    const leaseEndsAt = lease?.endsAt === undefined ? undefined : lease.endsAt + clockLeadMs;
-    this.#amend(id, { lease, leaseEndsAt });
-    this.#outdated.add(id);
-    this.#leases.clear(id);
-    if (leaseEndsAt === undefined || !lease?.stops) return;
-    if (leaseEndsAt > Date.now()) this.#leases.set(id, leaseEndsAt);
-    else this.#stop({ id, ...LEASE_EXPIRED });
-  }
-
-  /** Does what is due, and sets the alarm for what is not. */
-  #keepDeadlines(id: string): void {
-    this.#alarms.clear(id);
-    const { eviction, clockLeadMs = 0 } = this.#journal.live(id) ?? {};
-    if (eviction === undefined) return;
-    const killAt = eviction.killAt + clockLeadMs;
-    const stopAt = Math.min(eviction.stopAt + clockLeadMs, killAt);
-    const now = Date.now();
-    if (now < killAt) this.#alarms.set(id, now < stopAt ? stopAt : killAt);
-    if (now >= stopAt) this.#stop({ id, reason: eviction.reason, message: eviction.message });
+  #endGrace(id: string): void {
     const run = this.#runs.get(id);
-    if (now < killAt || run === undefined) return;
+    if (run === undefined) return;
     run.endGrace();
     this.#watch(run);
   }
 
   /** One that comes while another is being applied is sent again, as the answer to that one is a change. */
   #update({ id, update }: Terms): void {
-    const record = this.#journal.live(id);
+    const record = this.#records.live(id);
     const run = this.#runs.get(id);
     if (record === undefined || !isUnanswered(record, update) || run?.isChanging) return;
     const allotment = { resources: update.resources, execution: update.execution, paused: update.paused };
     const answer = (denied: Denial | undefined): void => {
-      this.#amend(id, { update: { id: update.id, denied }, ...(denied === undefined && { allotment }) });
-      this.#outdated.add(id);
+      this.#records.announce(id, { update: { id: update.id, denied }, ...(denied === undefined && { allotment }) });
       if (run?.needsRanking && this.#runs.has(id)) this.#watched.add(run);
       this.#wake();
     };
@@ -223,7 +195,7 @@ export class Keeper {
 
   #launch(id: string, pending: Pending): void {
     this.#queue.delete(id);
-    const record = this.#journal.live(id);
+    const record = this.#records.live(id);
     if (record === undefined) return;
     if (this.#runs.size >= this.#mostRuns) {
       this.#fail(id, { ofMachine: { code: "EMFILE" } });
@@ -246,7 +218,7 @@ export class Keeper {
     for (const { source } of launched.output) source.on("close", () => this.#wake());
     this.#runs.set(id, run);
     this.#watched.add(run);
-    this.#amend(id, { state: "running", startedAt });
+    this.#records.amend(id, { state: "running", startedAt });
   }
 
   /** `pressure` is not held against the work, so it runs again without spending a retry. */
@@ -256,23 +228,13 @@ export class Keeper {
   }
 
   #finish(id: string, outcome: Outcome): void {
-    if (this.#journal.records.get(id)?.state === "finished") return;
-    const { startedAt, ports, stop, update, dir } = this.#journal.live(id) ?? {};
-    const finishedAt = Math.max(Date.now(), startedAt ?? 0);
-    this.#journal.put({ id, state: "finished", startedAt, ports, stop, update, finishedAt, outcome });
-    this.#changed.add(id);
+    if (this.#records.isFinished(id)) return;
+    const dir = this.#records.live(id)?.dir;
+    this.#records.finish(id, outcome);
     this.#queue.delete(id);
-    this.#alarms.clear(id);
-    this.#leases.clear(id);
+    this.#deadlines.clear(id);
     if (dir !== undefined) this.#directories.remove(dir);
     this.#wake();
-  }
-
-  #amend(id: string, fields: Partial<LiveRecord>): void {
-    const record = this.#journal.live(id);
-    if (record === undefined) return;
-    this.#journal.put({ ...record, ...fields });
-    this.#changed.add(id);
   }
 
   #watch(run: Run): void {
@@ -291,28 +253,15 @@ export class Keeper {
   }
 
   #step(): void {
-    this.#writeStatuses();
+    this.#records.writeStatuses();
     for (const [id, pending] of this.#queue.entries().take(LAUNCHES_PER_STEP)) this.#launch(id, pending);
     if (this.#queue.size > 0) this.#wake();
     if (this.#watched.size > 0 || this.#stops.size > 0) this.#tend();
-    this.#save();
-    if (this.#changed.size === 0 && this.#withOutput.size === 0) return;
-    const records = [...this.#changed].flatMap((id) => this.#journal.records.get(id) ?? []);
+    this.#records.save();
+    const records = this.#records.takeChanged();
+    if (records.length === 0 && this.#withOutput.size === 0) return;
     this.#publish({ records: records.length > 0 ? records : undefined, output: [...this.#withOutput] });
-    this.#changed.clear();
     this.#withOutput.clear();
-  }
-
-  #writeStatuses(): void {
-    for (const id of this.#outdated) {
-      const record = this.#journal.live(id);
-      try {
-        if (record?.state === "running") writeStatus(record);
-        this.#outdated.delete(id);
-      } catch {
-        // A full disk must not hold up the change itself. Each sample tries again.
-      }
-    }
   }
 
   #tend(): void {
@@ -324,9 +273,10 @@ export class Keeper {
       if (run.isDoomed) this.#end(run, isComplete);
       if (run.isDoomed || run.hasJustExited) continue;
       run.rank();
+      this.#sampler.notice(run);
       const { tree } = run.enclosure;
       const leader = tree?.members.get(tree.leader ?? 0);
-      if (leader !== undefined) this.#amend(run.id, { leader: { pid: leader.pid, birth: leader.birth } });
+      if (leader !== undefined) this.#records.amend(run.id, { leader: { pid: leader.pid, birth: leader.birth } });
       this.#watched.delete(run);
     }
     clearTimeout(this.#lookTimer);
@@ -338,7 +288,7 @@ export class Keeper {
     const outcome = run.conclude(isLookComplete);
     if (outcome === undefined) return;
     run.enclosure.close();
-    this.#meter.onEnd(run);
+    this.#sampler.meter.onEnd(run);
     this.#runs.delete(run.id);
     this.#watched.delete(run);
     this.#finish(run.id, outcome);
@@ -349,21 +299,10 @@ export class Keeper {
   }
 
   #onSample(sample: Sample, interval: Interval): void {
-    if (!this.#isSaved) this.#save();
+    if (!this.#records.isSaved) this.#records.save();
     this.#fitness.check();
     this.#publish({ sample, interval });
     for (const run of this.#runs.values()) if (run.isDoomed || run.isLingering) this.#watch(run);
-    this.#writeStatuses();
-  }
-
-  #save(): void {
-    try {
-      this.#journal.write();
-      this.#isSaved = true;
-    } catch (error) {
-      if (this.#isSaved) console.error(`Cannot write the journal: ${error}`);
-      this.#isSaved = false;
-      this.#fitness.onError(error);
-    }
+    this.#records.writeStatuses();
   }
 }

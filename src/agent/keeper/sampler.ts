@@ -24,7 +24,7 @@ export interface Subject {
 export class Sampler {
   readonly meter: Meter;
   readonly #subject: Subject;
-  readonly #defence = new Defence();
+  readonly #defence = new Defence(() => this.#brake());
   #sampleAtMs = performance.now() + SAMPLE_EVERY_MS;
   /** The machine's use at which there would be something to evict. */
   #alarmMiB = Number.POSITIVE_INFINITY;
@@ -33,6 +33,16 @@ export class Sampler {
     this.meter = new Meter(table);
     this.#subject = subject;
     setTimeout(() => this.#round(), SAMPLE_EVERY_MS);
+  }
+
+  /** For one that is new, or of a new type. The first borrower could fill much of the memory before a sample is due. */
+  notice(run: Run): void {
+    if (this.#subject.lending() !== undefined && !this.#defence.covers(run)) this.#brake();
+  }
+
+  #brake(): void {
+    const glance = { cpuMillis: 0, memoryMiB: this.meter.machineMemoryMiB() };
+    this.#defence.brake(this.#subject.lending(), glance, this.#subject.look());
   }
 
   /** Near the limit it glances at the machine's memory between samples, which costs the same however much runs. */

@@ -65,9 +65,6 @@ export class TreeEnclosure implements Enclosure {
     this.#trees.signal(this.tree, isPaused ? "SIGSTOP" : "SIGCONT");
   }
 
-  /** There is no way to, and no need: this driver lends no memory. */
-  brakeGrowth(): void {}
-
   kill(): void {
     this.#trees.signal(this.tree, "SIGKILL");
     // A process needs CPU even to die.

@@ -4,7 +4,7 @@ import { join, parse } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { LogStream } from "../../protocol/schemas/containers.ts";
 import { fileNameOf } from "../data-directory.ts";
-import type { Log } from "../options.ts";
+import type { Log } from "../log.ts";
 import { type Excerpt, logPath, readRing, STREAMS } from "./ring.ts";
 
 interface Retention {
@@ -120,7 +120,7 @@ export class LogStore {
     try {
       return operation();
     } catch (error) {
-      this.#log(`Cannot use a log: ${(error as Error).message}`);
+      this.#log({ event: "logs.failed", message: `Cannot use a log: ${(error as Error).message}` });
       return undefined;
     }
   }

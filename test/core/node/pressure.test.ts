@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { pressureVictims } from "../../../src/core/node/pressure.ts";
+import { brakeLevelMiB, pressureVictims } from "../../../src/core/node/pressure.ts";
 
 /** A name that starts with `g` is guaranteed, and one with `dying` has been killed. */
 function victims(uses, { system = 0, ranMs = {}, ...bounds } = {}) {
@@ -42,4 +42,14 @@ test("a node that offers more than the machine has is defended at what it has", 
 
 test("pages that are counted for several processes evict nothing from a machine that has room", () => {
   expect(victims({ g: 900, a: 900 }, { system: -1200 })).toEqual([]);
+});
+
+test.for([
+  ["is the line, less what other processes have", { own: 500, system: 100, formerMiB: 600 }, 800],
+  ["does not rise with containers that are over the line", { own: 930, system: 0, formerMiB: 900 }, 900],
+  ["falls no lower than their use when others take memory", { own: 700, system: 250, formerMiB: 900 }, 700],
+  ["starts at their use if they are over the line already", { own: 930, system: 0, formerMiB: Infinity }, 930],
+])("the brake's level %s", ([, { own, system, formerMiB }, levelMiB]) => {
+  const sample = { cpuMillis: 0, memoryMiB: own + system, containers: [{ id: "a", cpuMillis: 0, memoryMiB: own }] };
+  expect(brakeLevelMiB({ capacityMiB: 1000, wholeMiB: 1000, evictAt: 0.9 }, sample, formerMiB)).toBe(levelMiB);
 });
