@@ -46,7 +46,7 @@ export const Submission = z
   .meta({ id: "Submission" });
 export type Submission = z.infer<typeof Submission>;
 
-const AppState = z.enum(["pending", "running", ...FinalState.options]);
+const AppState = z.enum(["pending", "running", ...FinalState.options]).meta({ id: "AppState" });
 export type AppState = z.infer<typeof AppState>;
 
 export const App = z
@@ -118,5 +118,7 @@ export const AllocateReply = EventsReply.extend({
 }).meta({ id: "AllocateReply" });
 export type AllocateReply = z.infer<typeof AllocateReply>;
 
-export const FinishRequest = z.strictObject({ state: FinalState, message: Message.optional() });
+export const FinishRequest = z
+  .strictObject({ state: FinalState, message: Message.optional() })
+  .meta({ id: "FinishRequest" });
 export type FinishRequest = z.infer<typeof FinishRequest>;

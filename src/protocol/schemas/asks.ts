@@ -79,7 +79,7 @@ export const Placement = z
   .meta({ id: "Placement" });
 export type Placement = z.infer<typeof Placement>;
 
-export const EvictionAction = z.enum(["stop", "pause", "demote"]);
+export const EvictionAction = z.enum(["stop", "pause", "demote"]).meta({ id: "EvictionAction" });
 export type EvictionAction = z.infer<typeof EvictionAction>;
 
 export const AskRequest = z

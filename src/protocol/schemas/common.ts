@@ -50,7 +50,7 @@ export const LabelKey = z
   .string()
   .regex(/^[A-Za-z0-9][\w./-]{0,127}$/, "a label's key has letters, digits and . _ / - only");
 
-export const Labels = boundedRecord(LabelKey, z.string().max(128), 32);
+export const Labels = boundedRecord(LabelKey, z.string().max(128), 32).meta({ id: "Labels" });
 
 export const Priority = z.int().min(-1_000_000).max(1_000_000);
 
@@ -84,8 +84,10 @@ export const Total = z
   .meta({ id: "Total" });
 
 /** Guaranteed containers have their room to themselves. Opportunistic ones borrow room, and give way. */
-export const Execution = z.enum(["guaranteed", "opportunistic"]);
+export const Execution = z.enum(["guaranteed", "opportunistic"]).meta({ id: "Execution" });
 export type Execution = z.infer<typeof Execution>;
+
+export const PartialTotal = Total.partial().meta({ id: "PartialTotal" });
 
 export const Usage = z.strictObject({ cpuMillis: Amount, memoryMiB: Amount }).meta({ id: "Usage" });
 export type Usage = z.infer<typeof Usage>;
@@ -109,7 +111,7 @@ export interface Page<T> {
 }
 
 export function pageOf<T>(item: z.ZodType<T>): z.ZodType<Page<T>> {
-  return z.strictObject({ items: z.array(item), next: z.string().optional() });
+  return z.strictObject({ items: z.array(item), next: z.string().optional() }).meta({ id: `${item.meta()?.id}Page` });
 }
 
 export const ProblemReply: z.ZodType<Problem> = z

@@ -9,25 +9,27 @@ import { duration, numeric, section } from "./written.ts";
 
 const CostWeight = numeric(z.number().min(0).max(4)).prefault(1);
 
-const Policy = z.strictObject({
-  oversubscription: section(Oversubscription),
-  eviction: section(z.strictObject({ size: CostWeight, runningTime: CostWeight, priority: CostWeight })),
-  preemptionGrace: duration(0).prefault("15s"),
-  opportunisticGrace: duration(0).prefault("2s"),
-  fairShareAfter: duration(0).optional(),
-  askTimeout: duration(0).optional(),
-  leaseWarning: duration(0).prefault("1m"),
-  longLease: duration().prefault("1h"),
-  foreverPerNode: numeric(z.int().min(1).max(LIMITS.containersPerNode)).prefault(100),
-  holdPatience: duration().prefault("10m"),
-  maxHandicap: duration(0).prefault("3d"),
-  startTimeout: duration().prefault("1m"),
-  masterTimeout: duration().prefault("10m"),
-  unreachableAfter: duration().prefault("30s"),
-  lostAfter: duration().prefault("5m"),
-  outageGrace: duration().prefault("1h"),
-  retention: duration().prefault("14d"),
-});
+const Policy = z
+  .strictObject({
+    oversubscription: section(Oversubscription),
+    eviction: section(z.strictObject({ size: CostWeight, runningTime: CostWeight, priority: CostWeight })),
+    preemptionGrace: duration(0).prefault("15s"),
+    opportunisticGrace: duration(0).prefault("2s"),
+    fairShareAfter: duration(0).optional(),
+    askTimeout: duration(0).optional(),
+    leaseWarning: duration(0).prefault("1m"),
+    longLease: duration().prefault("1h"),
+    foreverPerNode: numeric(z.int().min(1).max(LIMITS.containersPerNode)).prefault(100),
+    holdPatience: duration().prefault("10m"),
+    maxHandicap: duration(0).prefault("3d"),
+    startTimeout: duration().prefault("1m"),
+    masterTimeout: duration().prefault("10m"),
+    unreachableAfter: duration().prefault("30s"),
+    lostAfter: duration().prefault("5m"),
+    outageGrace: duration().prefault("1h"),
+    retention: duration().prefault("14d"),
+  })
+  .meta({ id: "Policy" });
 
 type TenantsDocument = Record<string, z.input<typeof TenantConfig> | null | undefined>;
 

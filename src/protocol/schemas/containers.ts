@@ -14,21 +14,23 @@ import {
 import { History } from "./nodes.ts";
 import { PendingUpdate } from "./updates.ts";
 
-export const OutcomeReason = z.enum([
-  "exited",
-  "launch-failed",
-  "out-of-memory",
-  "lease-expired",
-  "start-timeout",
-  "released",
-  "cancelled",
-  "preempted",
-  "pressure",
-  "node-shrunk",
-  "drained",
-  "relocated",
-  "node-lost",
-]);
+export const OutcomeReason = z
+  .enum([
+    "exited",
+    "launch-failed",
+    "out-of-memory",
+    "lease-expired",
+    "start-timeout",
+    "released",
+    "cancelled",
+    "preempted",
+    "pressure",
+    "node-shrunk",
+    "drained",
+    "relocated",
+    "node-lost",
+  ])
+  .meta({ id: "OutcomeReason" });
 export type OutcomeReason = z.infer<typeof OutcomeReason>;
 
 export const Outcome = z
@@ -42,9 +44,11 @@ export const Outcome = z
   .meta({ id: "Outcome" });
 export type Outcome = z.infer<typeof Outcome>;
 
-export const PortNumbers = boundedRecord(PortName, z.int().min(1).max(65_535), 16);
+export const PortNumbers = boundedRecord(PortName, z.int().min(1).max(65_535), 16).meta({ id: "PortNumbers" });
 
-const ContainerState = z.enum(["allocated", "running", "paused", "stopping", "finished"]);
+const ContainerState = z
+  .enum(["allocated", "running", "paused", "stopping", "finished"])
+  .meta({ id: "ContainerState" });
 export type ContainerState = z.infer<typeof ContainerState>;
 
 export const Container = z
@@ -101,7 +105,7 @@ export const ContainersQuery = z.strictObject({
 });
 export type ContainersQuery = z.infer<typeof ContainersQuery>;
 
-export const LogStream = z.enum(["stdout", "stderr"]);
+export const LogStream = z.enum(["stdout", "stderr"]).meta({ id: "LogStream" });
 export type LogStream = z.infer<typeof LogStream>;
 
 export const LogsQuery = z.strictObject({

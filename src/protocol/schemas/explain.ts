@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Count, Execution, Instant, Resources, Total } from "./common.ts";
+import { Count, Execution, Instant, PartialTotal, Resources, Total } from "./common.ts";
 
 /** In the order in which they are applied. A node counts under the first that rules it out. */
 const Filter = z.enum([
@@ -25,36 +25,40 @@ const Filter = z.enum([
 ]);
 export type Filter = z.infer<typeof Filter>;
 
-export const WaitReason = z.enum([
-  "backoff",
-  "max-running",
-  "master-first",
-  "reclaiming",
-  "holding",
-  "queue-max",
-  "masters-share",
-  "cluster-limit",
-  "tenant-limit",
-  "no-nodes",
-  "no-match",
-  "no-room",
-  "in-line",
-]);
+export const WaitReason = z
+  .enum([
+    "backoff",
+    "max-running",
+    "master-first",
+    "reclaiming",
+    "holding",
+    "queue-max",
+    "masters-share",
+    "cluster-limit",
+    "tenant-limit",
+    "no-nodes",
+    "no-match",
+    "no-room",
+    "in-line",
+  ])
+  .meta({ id: "WaitReason" });
 
-const Wait = z.strictObject({
-  name: z.string().describe("Of the ask; `@master` for a managed master's own container"),
-  container: z.string().optional().describe("Present if it is an update of this container that waits"),
-  paused: z.literal(true).optional().describe("The container is paused, and it is to resume that it waits"),
-  execution: Execution,
-  waiting: Count,
-  resources: Resources.describe("For each container; for an update, what it needs on top"),
-  reason: WaitReason,
-  message: z.string().describe("The same in a sentence, with the figures"),
-  position: Count.optional().describe("Its place among the waiting asks of its queue, from 1"),
-  nodes: Count.describe("All the cluster's nodes"),
-  ruledOut: z.partialRecord(Filter, Count).describe("How many of them each filter rules out"),
-  expectedAt: Instant.optional().describe("When it can start, if that is known"),
-});
+const Wait = z
+  .strictObject({
+    name: z.string().describe("Of the ask; `@master` for a managed master's own container"),
+    container: z.string().optional().describe("Present if it is an update of this container that waits"),
+    paused: z.literal(true).optional().describe("The container is paused, and it is to resume that it waits"),
+    execution: Execution,
+    waiting: Count,
+    resources: Resources.describe("For each container; for an update, what it needs on top"),
+    reason: WaitReason,
+    message: z.string().describe("The same in a sentence, with the figures"),
+    position: Count.optional().describe("Its place among the waiting asks of its queue, from 1"),
+    nodes: Count.describe("All the cluster's nodes"),
+    ruledOut: z.partialRecord(Filter, Count).describe("How many of them each filter rules out"),
+    expectedAt: Instant.optional().describe("When it can start, if that is known"),
+  })
+  .meta({ id: "Wait" });
 export type Wait = z.infer<typeof Wait>;
 
 export const Explanation = z
@@ -63,8 +67,8 @@ export const Explanation = z
     queue: z
       .strictObject({
         path: z.string(),
-        min: Total.partial(),
-        max: Total.partial(),
+        min: PartialTotal,
+        max: PartialTotal,
         guaranteed: Total,
         headroom: Total,
       })

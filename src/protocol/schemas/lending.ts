@@ -11,12 +11,14 @@ const Limits = z
   })
   .partial();
 
-export const Oversubscription = z.strictObject({
-  cpu: section(Limits),
-  memory: section(Limits.extend({ evictAt: Part.optional() })),
-  warmup: duration(0).optional(),
-  window: duration().optional(),
-});
+export const Oversubscription = z
+  .strictObject({
+    cpu: section(Limits),
+    memory: section(Limits.extend({ evictAt: Part.optional() })),
+    warmup: duration(0).optional(),
+    window: duration().optional(),
+  })
+  .meta({ id: "Oversubscription" });
 export type Oversubscription = z.output<typeof Oversubscription>;
 
 export interface LendingPolicy {

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import { Count, GivenResources, Instant, Labels, Name, pageFields, Resources, Total, Usage } from "./common.ts";
 
-export const NodeState = z.enum(["ready", "draining", "drained", "unreachable", "lost"]);
+export const NodeState = z.enum(["ready", "draining", "drained", "unreachable", "lost"]).meta({ id: "NodeState" });
 export type NodeState = z.infer<typeof NodeState>;
 
 export const Tenants = z.union([z.literal("*"), z.array(Name).min(1).max(LIMITS.queues)], {
@@ -11,22 +11,24 @@ export const Tenants = z.union([z.literal("*"), z.array(Name).min(1).max(LIMITS.
 export type Tenants = z.infer<typeof Tenants>;
 
 /** What a machine says of itself, when it enrols and again when it reconnects. */
-export const Machine = z.strictObject({
-  capacity: GivenResources.partial({ gpus: true }),
-  address: z
-    .string()
-    .regex(/^[\w.:%-]{1,253}$/, "an address is a host name or an IP address")
-    .optional()
-    .describe("Where its containers can be reached; the node's name by default"),
-  labels: Labels.optional(),
-  endsAt: Instant.optional().describe("When it will be gone. It drains itself in time"),
-  fault: z
-    .string()
-    .min(1)
-    .max(200)
-    .optional()
-    .describe("Why it cannot start work just now, such as a full disk. It gets none until it leaves this out"),
-});
+export const Machine = z
+  .strictObject({
+    capacity: GivenResources.partial({ gpus: true }),
+    address: z
+      .string()
+      .regex(/^[\w.:%-]{1,253}$/, "an address is a host name or an IP address")
+      .optional()
+      .describe("Where its containers can be reached; the node's name by default"),
+    labels: Labels.optional(),
+    endsAt: Instant.optional().describe("When it will be gone. It drains itself in time"),
+    fault: z
+      .string()
+      .min(1)
+      .max(200)
+      .optional()
+      .describe("Why it cannot start work just now, such as a full disk. It gets none until it leaves this out"),
+  })
+  .meta({ id: "Machine" });
 export type Machine = z.infer<typeof Machine>;
 
 export const Enrolment = Machine.extend({
@@ -36,7 +38,7 @@ export const Enrolment = Machine.extend({
 }).meta({ id: "Enrolment" });
 export type Enrolment = z.infer<typeof Enrolment>;
 
-export const History = z.array(z.strictObject({ at: Instant, ...Usage.shape }));
+export const History = z.array(z.strictObject({ at: Instant, ...Usage.shape }).meta({ id: "UsagePoint" }));
 export type History = z.infer<typeof History>;
 
 const Bounds = z.strictObject({
@@ -44,10 +46,12 @@ const Bounds = z.strictObject({
   maxRatio: z.number().describe("All its containers together hold at most this many times its capacity"),
 });
 
-const Thresholds = z.strictObject({
-  cpu: Bounds,
-  memory: Bounds.extend({ evictAt: z.number().describe("The part in use past which it evicts opportunistic work") }),
-});
+const Thresholds = z
+  .strictObject({
+    cpu: Bounds,
+    memory: Bounds.extend({ evictAt: z.number().describe("The part in use past which it evicts opportunistic work") }),
+  })
+  .meta({ id: "Thresholds" });
 
 export const Node = z
   .strictObject({

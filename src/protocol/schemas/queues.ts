@@ -2,7 +2,7 @@ import * as z from "zod";
 import { LIMITS } from "../limits.ts";
 import type { Resources } from "../resources.ts";
 import { MAX_AMOUNT, parseCpu, parseMemory } from "../units.ts";
-import { boundedRecord, Count, Name, Total } from "./common.ts";
+import { boundedRecord, Count, Name, PartialTotal, Total } from "./common.ts";
 import { duration, numeric, section, type Written, word, written } from "./written.ts";
 
 const ORDERS = ["fair", "fifo", "short-first"] as const;
@@ -18,6 +18,7 @@ const Amounts = z
     extra: boundedRecord(Name, WholeAmount, 16),
   })
   .partial()
+  .meta({ id: "Amounts" })
   .transform(
     ({ cpu, memory, gpus, extra }): Partial<Resources> => ({ cpuMillis: cpu, memoryMiB: memory, gpus, extra }),
   );
@@ -53,24 +54,26 @@ const QueueName = z
     "a queue's name has 1 to 63 letters, digits, dashes or underscores; nest queues under `queues`",
   );
 
-const TOO_DEEP = z.never({ error: `queues nest at most ${LIMITS.queueDepth} deep` }).meta({ type: "null" });
+const TOO_DEEP = z.never({ error: `queues nest at most ${LIMITS.queueDepth} deep` });
 
 /** Written out level by level, and not by recursion, so that a document of any depth is refused quickly. */
-function queueConfig(levelsBelow: number): z.ZodType<QueueConfig, QueueDocument> {
-  const child = levelsBelow > 0 ? section(queueConfig(levelsBelow - 1)) : TOO_DEEP;
-  return z.strictObject({
-    weight: numeric(z.number().min(0.001).max(1_000_000)).prefault(1),
-    min: section(Amounts),
-    max: section(Amounts),
-    opportunisticMax: section(Amounts),
-    order: word(ORDERS).optional(),
-    preemptionGrace: duration(0).optional(),
-    maxLease: duration().optional(),
-    queues: section(boundedRecord(QueueName, child, LIMITS.queues)),
-  });
+function queueConfig(depth: number): z.ZodType<QueueConfig, QueueDocument> {
+  const child = depth < LIMITS.queueDepth ? section(queueConfig(depth + 1)) : TOO_DEEP;
+  return z
+    .strictObject({
+      weight: numeric(z.number().min(0.001).max(1_000_000)).prefault(1),
+      min: section(Amounts),
+      max: section(Amounts),
+      opportunisticMax: section(Amounts),
+      order: word(ORDERS).optional(),
+      preemptionGrace: duration(0).optional(),
+      maxLease: duration().optional(),
+      queues: section(boundedRecord(QueueName, child, LIMITS.queues)),
+    })
+    .meta({ id: depth === 0 ? "TenantConfig" : `QueueConfig${depth}` });
 }
 
-export const TenantConfig = queueConfig(LIMITS.queueDepth);
+export const TenantConfig = queueConfig(0);
 
 export const Queue = z
   .strictObject({
@@ -81,9 +84,9 @@ export const Queue = z
     leaf: z.boolean().describe("Only a leaf takes applications"),
     weight: z.number(),
     order: z.enum(ORDERS),
-    min: Total.partial(),
-    max: Total.partial(),
-    opportunisticMax: Total.partial(),
+    min: PartialTotal,
+    max: PartialTotal,
+    opportunisticMax: PartialTotal,
     guaranteed: Total.describe("What its guaranteed containers hold"),
     opportunistic: Total.describe("What its opportunistic containers have borrowed"),
     demand: Total.describe("What its asks still wait for"),

@@ -4,17 +4,19 @@ import { Count, Instant, PartialResources, Resources } from "./common.ts";
 import { SpanMs } from "./leases.ts";
 import { Node } from "./nodes.ts";
 
-export const DrainRequest = z.strictObject({
-  deadlineMs: SpanMs.optional().describe(
-    "The node fits by then. Without it nothing is evicted, and the node waits for work to end",
-  ),
-  dryRun: z.boolean().optional().describe("Show the plan, and change nothing"),
-});
+export const DrainRequest = z
+  .strictObject({
+    deadlineMs: SpanMs.optional().describe(
+      "The node fits by then. Without it nothing is evicted, and the node waits for work to end",
+    ),
+    dryRun: z.boolean().optional().describe("Show the plan, and change nothing"),
+  })
+  .meta({ id: "DrainRequest" });
 export type DrainRequest = z.infer<typeof DrainRequest>;
 
 export const CapacityRequest = DrainRequest.extend({
   resources: PartialResources.describe("The dimensions to change"),
-});
+}).meta({ id: "CapacityRequest" });
 export type CapacityRequest = z.infer<typeof CapacityRequest>;
 
 export const ShrinkPlan = z

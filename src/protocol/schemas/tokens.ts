@@ -3,7 +3,7 @@ import { Instant, Name } from "./common.ts";
 import { Tenants } from "./nodes.ts";
 
 /** The roles that an admin hands out. Heddle itself issues the other two. */
-const GrantedRole = z.enum(["admin", "viewer", "tenant", "join"]);
+const GrantedRole = z.enum(["admin", "viewer", "tenant", "join"]).meta({ id: "Role" });
 
 export type Role = z.infer<typeof GrantedRole> | "node" | "attempt";
 

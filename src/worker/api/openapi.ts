@@ -1,64 +1,125 @@
 /** The OpenAPI document, from the same table and schemas that check requests. */
-import { OpenApiGeneratorV31, type RouteConfig } from "@asteasolutions/zod-to-openapi";
 import * as z from "zod";
 import { LOG_HEADERS } from "../../protocol/headers.ts";
-import { ROUTES, type Route } from "../../protocol/routes.ts";
+import { ROUTES, type Route, TAGS } from "../../protocol/routes.ts";
 import { Name, ProblemReply } from "../../protocol/schemas/common.ts";
 
-export function openApiDocument(): object {
-  const routes = Object.entries(ROUTES).map(([name, route]) => ({
-    type: "route" as const,
-    route: describe(name, route),
-  }));
-  const bearer = { type: "http", scheme: "bearer" } as const;
-  return new OpenApiGeneratorV31([
-    { type: "component", componentType: "securitySchemes", name: "token", component: bearer },
-    ...routes,
-  ]).generateDocument({
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+const DESCRIPTION = `Heddle shares a fleet of machines among tenants.
+
+- Send \`Authorization: Bearer TOKEN\`. The cluster \`default\` exists at once; any other begins with its first configuration.
+- Numbers are integers with the unit in the name. Instants are Unix milliseconds. An unknown field is an error.
+- Lists come in pages: pass \`next\` as \`cursor\` until it is absent.
+- An error is an RFC 9457 problem with a stable \`code\`. Every request is safe to send again, those that create something if they carry an \`Idempotency-Key\`.`;
+
+const LogHeaders = z.object({
+  [LOG_HEADERS.offset]: z.int().describe("Where in the stream the body starts"),
+  [LOG_HEADERS.fallback]: z
+    .literal("true")
+    .optional()
+    .describe("The machine does not answer, so this is only the kept tail"),
+  [LOG_HEADERS.end]: z.int().optional().describe("The stream's final size, if the container had ended"),
+});
+
+const TEXT = { "text/plain": { schema: { type: "string" } } };
+
+export function openApiDocument(origin: string): string {
+  const schemas = new Schemas();
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [name, route] of Object.entries<Route>(ROUTES)) {
+    const path = `/v1/clusters/{cluster}${route.path}`;
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(schemas, name, route) };
+  }
+  const document = {
     openapi: "3.1.0",
-    info: { title: "Heddle", version: "1", license: { name: "Apache-2.0", identifier: "Apache-2.0" } },
+    info: {
+      title: "Heddle",
+      version: "1",
+      description: DESCRIPTION,
+      license: { name: "Apache-2.0", identifier: "Apache-2.0" },
+    },
+    servers: [{ url: origin }],
     security: [{ token: [] }],
-  });
+    tags: Object.entries(TAGS).map(([name, description]) => ({ name, description })),
+    paths,
+    components: { schemas: schemas.named, securitySchemes: { token: { type: "http", scheme: "bearer" } } },
+  };
+  return JSON.stringify(document).replaceAll('"#/$defs/', '"#/components/schemas/');
 }
 
-function describe(name: string, route: Route): RouteConfig {
-  const { method, path, summary, roles, query, body, creates } = route;
+/** Converts schemas, and gathers those that have an id, which become the models of a generated client. */
+class Schemas {
+  readonly named: Record<string, JsonSchema> = {};
+
+  /** A body as it is written. */
+  of(schema: z.ZodType): JsonSchema {
+    return this.#convert(z.object({ schema }), "input").properties?.schema as JsonSchema;
+  }
+
+  /** Parameters or headers as what their text stands for, such as a boolean. */
+  fieldsOf(fields: z.ZodObject): { name: string; required: boolean; description?: string; schema: JsonSchema }[] {
+    const { properties = {}, required = [] } = this.#convert(fields, "output");
+    return Object.entries(properties as Record<string, JsonSchema>).map(([name, { description, ...schema }]) => ({
+      name,
+      required: required.includes(name),
+      description,
+      schema,
+    }));
+  }
+
+  #convert(schema: z.ZodType, io: "input" | "output"): JsonSchema {
+    const { $defs, ...converted } = z.toJSONSchema(schema, { io, override: amend });
+    Object.assign(this.named, $defs);
+    return converted;
+  }
+}
+
+function amend({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodType; jsonSchema: JsonSchema }): void {
+  // Every integer has these bounds, and they only get in a reader's way.
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+  if (!(zodSchema instanceof z.ZodPrefault) || zodSchema.def.defaultValue !== null) return;
+  // A section of the configuration, which may be empty.
+  const { default: _, ...filled } = jsonSchema;
+  for (const key of Object.keys(jsonSchema)) delete jsonSchema[key];
+  jsonSchema.anyOf = [filled, { type: "null" }];
+}
+
+function operationOf(schemas: Schemas, name: string, route: Route): object {
+  const { tag, path, summary, roles, query = z.object(), body, creates } = route;
   const target = /\{(\w+)\}/.exec(path)?.[1];
-  const header = creates ? "Idempotency-Key" : method === "PUT" && path === "/config" ? "If-Match" : undefined;
+  const header = creates ? "Idempotency-Key" : name === "putConfig" ? "If-Match" : undefined;
+  const parameters = {
+    path: z.object({ cluster: Name.meta({ examples: ["default"] }), ...(target && { [target]: z.string().min(1) }) }),
+    query,
+    header: z.object(header && { [header]: z.string().max(255).optional() }),
+  };
+  const problem = { "application/problem+json": { schema: schemas.of(ProblemReply) } };
   return {
     operationId: name,
-    method: method.toLowerCase() as Lowercase<typeof method>,
-    path: `/v1/clusters/{cluster}${path}`,
+    tags: [tag],
     summary,
     description: `Roles: ${roles.join(", ")}.`,
-    request: {
-      params: z.object({ cluster: Name, ...(target && { [target]: z.string().min(1) }) }),
-      query,
-      headers: header && z.object({ [header]: z.string().max(255).optional() }),
-      body: body && { content: { "application/json": { schema: body } } },
+    parameters: Object.entries(parameters).flatMap(([place, fields]) =>
+      schemas.fieldsOf(fields).map((field) => ({ in: place, ...field })),
+    ),
+    requestBody: body && {
+      required: !body.safeParse({}).success,
+      content: { "application/json": { schema: schemas.of(body) } },
     },
-    responses: {
-      ...success(route),
-      default: { description: "A problem", content: { "application/problem+json": { schema: ProblemReply } } },
-    },
+    responses: { ...successOf(schemas, route), default: { description: "A problem", content: problem } },
   };
 }
 
-function success({ reply, creates }: Route): RouteConfig["responses"] {
+function successOf(schemas: Schemas, { reply, creates }: Route): object {
   if (reply === "socket") return { 101: { description: "Heartbeat messages go up the socket, and Orders come down" } };
-  if (reply === "metrics") return { 200: { description: "Done", content: { "text/plain": { schema: z.string() } } } };
-  if (reply !== "bytes") {
-    return { [creates ? 201 : 200]: { description: "Done", content: { "application/json": { schema: reply } } } };
+  if (reply === "metrics") return { 200: { description: "Done", content: TEXT } };
+  if (reply === "bytes") {
+    const headers = Object.fromEntries(schemas.fieldsOf(LogHeaders).map(({ name, ...header }) => [name, header]));
+    return { 200: { description: "Output, as it was written", headers, content: TEXT } };
   }
-  const headers = z.object({
-    [LOG_HEADERS.offset]: z.int().describe("Where in the stream the body starts"),
-    [LOG_HEADERS.fallback]: z
-      .literal("true")
-      .optional()
-      .describe("The machine does not answer, so this is only the kept tail"),
-    [LOG_HEADERS.end]: z.int().optional().describe("The stream's final size, if the container had ended"),
-  });
   return {
-    200: { description: "Output, as it was written", headers, content: { "text/plain": { schema: z.string() } } },
+    [creates ? 201 : 200]: { description: "Done", content: { "application/json": { schema: schemas.of(reply) } } },
   };
 }

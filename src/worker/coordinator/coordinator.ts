@@ -1,6 +1,7 @@
 /** The object that holds one cluster. It is thin: take input, call the core with the time, store, then send. */
 import { DurableObject } from "cloudflare:workers";
 import { launchedOn, onReport } from "../../core/cluster/nodes/reports.ts";
+import { noticeCall } from "../../core/cluster/nodes/silence.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../core/cluster/step.ts";
 import type { Delivery, Report } from "../../core/node/messages.ts";
 import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
@@ -91,6 +92,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   ): Promise<Answer | Refusal> {
     const decision = this.#step(
       (store): Decision => {
+        noticeCall(store.cluster);
         const { settings } = store.cluster;
         if (settings.configVersion === 0 && call.cluster !== DEFAULT_CLUSTER && route !== "putConfig") {
           return refuse("not-found", `there is no cluster "${call.cluster}"; one begins with its first PUT /config`);
