@@ -127,6 +127,31 @@ describe.each([
     expect(urls.map((url) => /offset=(\d+)/.exec(url)?.[1])).toEqual(["0", "1", "2", "3", "3", "11"]);
   });
 
+  test("only the first request counts from the end, and what it passes over is not told as dropped", async () => {
+    const { heddle, urls } = await scripted([output(90, "a", 92), output(91, "b", 92)]);
+    const skipped: number[] = [];
+    expect(await heddle.logText("c-1", { last: 2, onSkipped: (bytes) => skipped.push(bytes) })).toBe("ab");
+    expect([skipped, ...urls.map((url) => url.split("?")[1])]).toEqual([[90], "offset=0&last=2", "offset=91"]);
+  });
+
+  test("every read ends when its signal is aborted", async () => {
+    const { heddle } = await scripted([]);
+    const signal = AbortSignal.abort(new Error("enough"));
+    const reads = [
+      ...(["getCluster", "getConfig", "getMetrics", "whoami", "listQueues"] as const).map((read) =>
+        heddle[read](signal),
+      ),
+      ...(["getApp", "explainApp", "wait", "getContainer", "getNode"] as const).map((read) =>
+        heddle[read]("x", signal),
+      ),
+      ...(["getHistory", "listApps", "listContainers", "listNodes", "listTokens"] as const).map((read) =>
+        heddle[read]({}, signal),
+      ),
+      ...(["apps", "containers", "nodes"] as const).map((read) => heddle[read]({}, signal).next()),
+    ];
+    for (const result of await Promise.allSettled(reads)) expect(result).toMatchObject({ reason: signal.reason });
+  });
+
   test("text with a part missing is not passed off as whole", async () => {
     const { heddle } = await scripted([output(10, "end", 13)]);
     await expect(heddle.logText("c-1")).rejects.toThrow("10 bytes of the output of c-1 are no longer kept");

@@ -28,6 +28,7 @@ export type Hazard = keyof typeof HAZARDS;
 
 export class Run {
   readonly time = new Timeline();
+  readonly seed: number;
   readonly chance: Chance;
   /** How often each feature was used and each fault struck. */
   readonly counts: Record<string, number> = {};
@@ -37,6 +38,7 @@ export class Run {
   #hazards: Partial<Record<Hazard, number>> = {};
 
   constructor(seed: number, isTraced: boolean) {
+    this.seed = seed;
     this.chance = new Chance(seed);
     this.trace = isTraced ? [] : undefined;
   }

@@ -87,3 +87,28 @@ test("a tail that stands in for a machine which may come back says so, and a fol
   expect([body, headers.get("Heddle-Log-Fallback")]).toEqual(["boom", "true"]);
   expect((await read("?follow=true"))[0]).toBe("node-unreachable");
 });
+
+test("output can be read from a given length before its end", async () => {
+  const { read } = await withOutput(() => ({ text: "hello, world", state: "open" }));
+  expect(await read("?last=5")).toEqual(["world", "7", null]);
+  expect(await read("?last=500")).toEqual(["hello, world", "0", null]);
+  expect(await read("?last=5&offset=9")).toEqual(["rld", "9", null]);
+});
+
+test("a quiet log is followed with one long read, whose output does not reach a token that was revoked meanwhile", async () => {
+  const { api, node } = await withOutput(() => ({ text: "", state: "open" }));
+  const { id, token } = await api.ok("POST /tokens", { role: "admin" });
+  const answer = ({ id: read, offset }, text) =>
+    node.socket.send(JSON.stringify({ chunks: [{ read, offset, data: btoa(text), size: offset + 2, state: "open" }] }));
+  const held = [];
+  node.onOrders = ({ reads = [] }) => {
+    for (const read of reads) read.offset === 0 ? answer(read, "ok") : held.push(read);
+  };
+  const following = api.as(token).ok("GET /containers/c-1/logs?follow=true");
+  await expect.poll(() => held).toMatchObject([{ offset: 2, waitMs: 20_000 }]);
+  await api.ok(`DELETE /tokens/${id}`);
+  const revokedAt = Date.now();
+  await expect.poll(() => Date.now() - revokedAt).toBeGreaterThan(1000);
+  answer(held[0], "no");
+  expect([await following, held.length]).toEqual(["ok", 1]);
+});

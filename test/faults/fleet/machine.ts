@@ -178,11 +178,14 @@ export class Machine {
     const outlook = new Outlook(driver, { capacity, whole: capacity, lendsMemory: true });
     const machine = { capacity, labels, endsAt: enrolment.endsAt };
     const { signal } = new AbortController();
-    new Connection({ enrolment, supervisor, outlook, machine, log, signal }).run().catch((error: Error) => {
-      if (!party.isAlive) return;
-      log(`exits: ${error.message}`);
-      if (!EXCUSES.test(error.message)) run.violate("an agent keeps going", `that of ${name} exited: ${error.message}`);
-      this.killAgent(RESTART_MS);
-    });
+    new Connection({ enrolment, supervisor, outlook, machine, log: ({ message }) => log(message), signal })
+      .run()
+      .catch((error: Error) => {
+        if (!party.isAlive) return;
+        log(`exits: ${error.message}`);
+        if (!EXCUSES.test(error.message))
+          run.violate("an agent keeps going", `that of ${name} exited: ${error.message}`);
+        this.killAgent(RESTART_MS);
+      });
   }
 }

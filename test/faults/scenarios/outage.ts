@@ -26,7 +26,9 @@ export async function outage(): Promise<void> {
   const before = [...witness.live];
   if (before.length !== 4 * NODES) run.violate(PROMISES.progress, `only ${before.length} containers run`);
 
-  const [kind, begin] = chance.pick(Object.entries(OUTAGES));
+  // In turn, so that a few seeds are sure to try each.
+  const outages = Object.entries(OUTAGES);
+  const [kind, begin] = outages[run.seed % outages.length];
   const minutes = chance.pick([10, 10, 20]);
   run.fault(kind, `for ${minutes} minutes`);
   const end = begin();
