@@ -2,16 +2,15 @@
  * `npm run test:fuzz -- [--requests N] [--seed N]`: schemathesis against the OpenAPI document of a live `heddle dev`.
  * It fails on any 5xx, and on any reply that the document does not describe. No agent runs, so no generated command does.
  */
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { ROUTES } from "../../src/protocol/routes.ts";
 import { TestCluster } from "../../test/support/cluster.ts";
-import { ROOT } from "../../test/support/command.ts";
+import { installVenv } from "../venv.ts";
 
-const VENV = join(ROOT, ".tools/fuzz");
 const CHECKS = [
   "not_a_server_error",
   "status_code_conformance",
@@ -28,13 +27,6 @@ const { values } = parseArgs({
 });
 const [wanted, firstSeed] = [Number(values.requests), Number(values.seed)];
 if (!(Number.isInteger(wanted + firstSeed) && wanted > 0)) throw new Error("--requests and --seed take whole numbers");
-
-function install(): void {
-  const requirements = join(import.meta.dirname, "requirements.txt");
-  execFileSync("python3", ["-m", "venv", VENV], { stdio: "inherit" });
-  const pip = ["install", "--quiet", "--disable-pip-version-check", "--requirement", requirements];
-  execFileSync(join(VENV, "bin/pip"), pip, { stdio: "inherit" });
-}
 
 /** Gives the operation and the status of each generated request. */
 async function runRound(cluster: TestCluster, seed: number, examples: number): Promise<[string, string][]> {
@@ -61,7 +53,7 @@ async function runRound(cluster: TestCluster, seed: number, examples: number): P
     FUZZ_TALLY: tally,
   };
   const command = ["run", `${cluster.url}/openapi.json`, "--no-shrink", ...args];
-  const [code] = await once(spawn(join(VENV, "bin/st"), command, { cwd: cluster.dir, env, stdio: "inherit" }), "exit");
+  const [code] = await once(spawn(join(bin, "st"), command, { cwd: cluster.dir, env, stdio: "inherit" }), "exit");
   if (code !== 0) throw new Error(`seed ${seed} failed. The server said:\n${cluster.server.command.stderr}`);
   return readFileSync(tally, "utf8")
     .trim()
@@ -75,7 +67,7 @@ function missedBy(replies: [string, string][]): string[] {
   return Object.keys(ROUTES).filter((operation) => !reached.has(operation));
 }
 
-install();
+const bin = installVenv("fuzz", import.meta.dirname);
 const cluster = await TestCluster.start({ agent: false });
 try {
   let replies: [string, string][] = [];
