@@ -94,8 +94,8 @@ test("plain wrangler deploys a fresh clone, and builds the dashboard itself", as
   const secret = "a-secret-that-is-only-for-this-test";
   writeFileSync(join(user.clone, ".dev.vars"), `HEDDLE_SECRET=${secret}\n`);
   const wrangler = ["node", `${ROOT}node_modules/wrangler/bin/wrangler.js`, "deploy", "--secrets-file", ".dev.vars"];
-  // The build takes its packages from the cache that installing this checkout has filled.
-  await user.run(wrangler, { cwd: user.clone, env: { ...env, HOME: process.env.HOME, npm_config_offline: "true" } });
+  // The build installs packages, so it needs the real npm settings and its registry.
+  await user.run(wrangler, { cwd: user.clone, env: { ...env, HOME: process.env.HOME, NODE_OPTIONS: undefined } });
   expect(await (await fetch(cloudflare.edgeUrl)).text()).toContain("main.js");
   const totals = await fetch(`${cloudflare.edgeUrl}/v1/clusters/default`, {
     headers: { Authorization: `Bearer ${secret}` },

@@ -34,7 +34,7 @@ export function addAgentCommand(program: Command): void {
 async function agent(flags: AgentFlags): Promise<void> {
   const { name, address, transient, runAs, driver } = flags;
   const credentials = findCredentials();
-  const { Dismissed, startAgent } = await import("../../agent/index.ts");
+  const { Dismissed, logAsJson, startAgent } = await import("../../agent/index.ts");
   const running = await startAgent({
     ...credentials,
     dataDir: resolve(flags.data ?? defaultDataDir()),
@@ -42,7 +42,7 @@ async function agent(flags: AgentFlags): Promise<void> {
     labels: flags.label,
     tenants: flags.tenant?.includes("*") ? undefined : flags.tenant,
     endsInMs: flags.endsIn,
-    log: note,
+    onLog: process.stderr.isTTY ? ({ message }) => note(message) : logAsJson,
     name,
     address,
     transient,

@@ -59,7 +59,13 @@ async function serve(dataDir: string, flags: DevFlags): Promise<void> {
 function startOwnAgent(credentials: Credentials, dataDir: string): Promise<Agent> {
   // A laptop's host name changes with its network, and this node must stay the same one.
   const identity = { name: "local", address: LOOPBACK, personal: true };
-  return startAgent({ ...credentials, ...identity, cluster: "default", dataDir, log: note });
+  return startAgent({
+    ...credentials,
+    ...identity,
+    cluster: "default",
+    dataDir,
+    onLog: ({ message }) => note(message),
+  });
 }
 
 async function awaitRuntime(credentials: Credentials): Promise<void> {
