@@ -4,6 +4,7 @@ import { askToGrant, instantWork, shortWork } from "./control-plane.ts";
 import { cost } from "./cost.ts";
 import { type Benchmark, type Figure, percentile } from "./figures.ts";
 import { flood } from "./flood.ts";
+import { interfaces } from "./interfaces.ts";
 import { plannerQuality } from "./planner.ts";
 import { onThePlatform } from "./platform.ts";
 import { manyQueues } from "./queues.ts";
@@ -38,6 +39,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   queues: manyQueues,
   platform: onThePlatform,
   scale: atTheLimits,
+  interfaces,
   cost,
   flood,
   refusals,

@@ -1,5 +1,6 @@
 /** The masters of the benchmarks, on the SDK. */
-import { type AskRequest, type Heddle, type Master, succeeded } from "../../src/client/index.ts";
+import { type AskRequest, type Heddle, type Master, type Submission, succeeded } from "../../src/client/index.ts";
+import { until } from "../../test/support/until.ts";
 import { MASTERS } from "./contender.ts";
 import { sample, timed } from "./figures.ts";
 
@@ -68,4 +69,11 @@ export async function runToExit(
   await Promise.all(masters.map((master) => master.finish("succeeded")));
   await Promise.all(masters.map(({ app }) => heddle.wait(app)));
   return { exits, ms };
+}
+
+/** Resolves with its id once all of its containers have started. */
+export async function startJob(heddle: Heddle, job: Submission, count: number): Promise<string> {
+  const { id } = await heddle.submitApp({ ...job, asks: [{ name: "work", count, launch: LAUNCH }] });
+  await until(`${id} has started`, async () => (await heddle.getApp(id)).cursor >= 2 * count, Math.min(count, 150));
+  return id;
 }

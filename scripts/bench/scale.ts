@@ -1,14 +1,13 @@
 /** A coordinator at the cluster's limits: its heap, its cold load, and how quickly it still grants. */
 import { once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Miniflare } from "miniflare";
 import WebSocket from "ws";
 import type { Heddle } from "../../src/client/index.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { Command } from "../../test/support/command.ts";
-import { type Benchmark, type Figure, latencies, percentile, sample, timed } from "./figures.ts";
+import { timeCommands } from "./commands.ts";
+import { type Benchmark, type Figure, percentile, sample, timed } from "./figures.ts";
 import { slotsOn, withFleet } from "./fleet.ts";
-import { LAUNCH, newMaster, runToExit, timeGrants } from "./masters.ts";
+import { newMaster, runToExit, startJob, timeGrants } from "./masters.ts";
 import type { Rig } from "./rig.ts";
 import { bundle, withVariant } from "./variants.ts";
 
@@ -90,30 +89,13 @@ function heapFigures(name: string, what: string, heapsMb: number[]): Figure[] {
 }
 
 async function fill(heddle: Heddle): Promise<void> {
-  const asks = [{ name: "work", count: (LIMITS.liveContainers - SPARE) / JOBS, launch: LAUNCH }];
-  for (let job = 0; job < JOBS; job++) {
-    const { id } = await heddle.submitApp({ name: "bench", asks });
-    do await sleep(150);
-    while ((await heddle.getApp(id)).cursor < 2 * (asks[0]?.count ?? 0));
-  }
+  for (let job = 0; job < JOBS; job++)
+    await startJob(heddle, { name: "bench" }, (LIMITS.liveContainers - SPARE) / JOBS);
 }
 
 async function medianGrantMs(heddle: Heddle): Promise<number> {
   await timeGrants(heddle, 2000);
   return percentile(await timeGrants(heddle, 3000), 0.5);
-}
-
-async function timeCommands({ url, token }: Rig): Promise<Figure[]> {
-  const env = { HEDDLE_URL: url, HEDDLE_TOKEN: token };
-  const figures: Figure[] = [];
-  for (const line of COMMANDS) {
-    const run = async (): Promise<void> => {
-      const { code, stderr } = await new Command(line.split(" "), { env }).result;
-      if (code !== 0) throw new Error(stderr);
-    };
-    figures.push(...latencies(line, `  \`heddle ${line}\``, await sample(1, 5, () => timed(run))));
-  }
-  return figures;
 }
 
 /** At several points between two snapshots, since the journal is longest just before one. */
@@ -133,7 +115,7 @@ export const atTheLimits: Benchmark = async () => {
     const { heddle } = rig;
     await fill(heddle);
     const largeMs = await medianGrantMs(heddle);
-    const commands = await timeCommands(rig);
+    const commands = await timeCommands(rig, "fullCommand", COMMANDS);
     churn();
     const first = await heapsOverChurn(heddle, runtime);
     const second = await heapsOverChurn(heddle, runtime);

@@ -202,6 +202,7 @@ test("a tab asks rarely when unattended, not at all when hidden, and at once whe
 test("the API's reference is a link away, and needs no other host", async () => {
   const tab = await staged.open();
   await tab.link("API").click();
-  await tab.shows("Submit an application");
+  await tab.page.locator("#link-submit-app", { hasText: "Submit an application" }).click();
+  await tab.page.getByText("Idempotency-Key").first().waitFor();
   expect((await tab.accessibilityFindings()).join("\n")).toBe("");
 });
