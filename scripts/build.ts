@@ -4,6 +4,7 @@ import { dirname, relative } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 import { parse } from "smol-toml";
 import { DASHBOARD_BUILD } from "./dashboard-build.ts";
+import { DIRECT_BUILTINS } from "./direct-builtins.ts";
 import { WORKER_BUILD } from "./worker-build.ts";
 
 const COMMON: BuildOptions = { bundle: true, format: "esm", outdir: "dist", write: false, logLevel: "warning" };
@@ -26,6 +27,7 @@ const BUNDLES: BuildOptions[] = [
     // A command loads only the chunks that it uses, which keeps `heddle run` quick to start.
     splitting: true,
     external: ["miniflare"],
+    plugins: [DIRECT_BUILTINS],
   },
   {
     ...FOR_NODE,

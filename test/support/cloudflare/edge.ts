@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { Miniflare } from "miniflare";
 import type { WorkerEntry } from "../../../src/cli/dev/server.ts";
 
-export interface Binding {
+interface Binding {
   name: string;
   type: string;
   text?: string;
