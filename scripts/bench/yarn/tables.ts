@@ -1,5 +1,6 @@
 /** The comparison as text. */
-import { fields, table } from "../../../src/cli/terminal.ts";
+import { fields, table } from "../../../src/cli/display/table.ts";
+import { render } from "../../../src/cli/display/text.ts";
 import { number } from "../../../src/simulator/report/numbers.ts";
 import { type Comparison, type FleetComparison, POLL_MS } from "./measure.ts";
 import { advantage, ratiosOver } from "./ratios.ts";
@@ -24,12 +25,7 @@ export function describeFleet({ nodes, workloads }: FleetComparison): string[] {
   return workloads.flatMap((comparison) => [
     "",
     `${workloadNamed(comparison.name).what}, on ${number(nodes)} nodes`,
-    ...table(entrants, {
-      SYSTEM: (entrant) => ENTRANTS[entrant],
-      RESULT: (entrant) => describeReading(comparison[entrant].reading),
-      "HEDDLE'S ADVANTAGE": (entrant) => (entrant === "heddle" ? undefined : times(advantage(comparison, entrant))),
-      SETTINGS: (entrant) => comparison[entrant].settings?.name,
-    }),
+    ...render([\1]),
   ]);
 }
 
@@ -37,13 +33,7 @@ export function describeRatios(fleets: FleetComparison[]): string[] {
   const ratios = ratiosOver(fleets);
   return [
     "Heddle's advantage over tuned YARN, in the least favourable workload and fleet",
-    ...fields({
-      [`Throughput, masters polling every ${POLL_MS} ms`]: times(ratios.throughputRatio),
-      [`Median latency, masters polling every ${POLL_MS} ms`]: times(ratios.latencyRatio),
-      "Throughput, masters polling without pause": times(ratios.throughputRatioWithoutPause),
-      "Median latency, masters polling without pause": times(ratios.latencyRatioWithoutPause),
-      "Throughput, no calls to nodes": times(ratios.throughputRatioInMemory),
-    }),
+    ...render([\1]),
   ];
 }
 
