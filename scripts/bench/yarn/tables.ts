@@ -25,7 +25,14 @@ export function describeFleet({ nodes, workloads }: FleetComparison): string[] {
   return workloads.flatMap((comparison) => [
     "",
     `${workloadNamed(comparison.name).what}, on ${number(nodes)} nodes`,
-    ...render([\1]),
+    ...render([
+      table(entrants, {
+        SYSTEM: (entrant) => ENTRANTS[entrant],
+        RESULT: (entrant) => describeReading(comparison[entrant].reading),
+        "HEDDLE'S ADVANTAGE": (entrant) => (entrant === "heddle" ? undefined : times(advantage(comparison, entrant))),
+        SETTINGS: (entrant) => comparison[entrant].settings?.name,
+      }),
+    ]),
   ]);
 }
 
@@ -33,7 +40,15 @@ export function describeRatios(fleets: FleetComparison[]): string[] {
   const ratios = ratiosOver(fleets);
   return [
     "Heddle's advantage over tuned YARN, in the least favourable workload and fleet",
-    ...render([\1]),
+    ...render([
+      fields({
+        [`Throughput, masters polling every ${POLL_MS} ms`]: times(ratios.throughputRatio),
+        [`Median latency, masters polling every ${POLL_MS} ms`]: times(ratios.latencyRatio),
+        "Throughput, masters polling without pause": times(ratios.throughputRatioWithoutPause),
+        "Median latency, masters polling without pause": times(ratios.latencyRatioWithoutPause),
+        "Throughput, no calls to nodes": times(ratios.throughputRatioInMemory),
+      }),
+    ]),
   ];
 }
 
