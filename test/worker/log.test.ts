@@ -31,6 +31,7 @@ test("each change that an operator audits is one line that says who made it, and
   await api.ok("DELETE /nodes/a/drain");
   node.socket.close(1000);
   await expect.poll(() => api.stateOf("a")).toBe("lost");
+  const successor = await api.enrol("a");
   await api.ok("DELETE /nodes/a");
   await api.refusal("DELETE /nodes/a");
   await root.ok(`DELETE /tokens/${id}`);
@@ -43,7 +44,8 @@ test("each change that an operator audits is one line that says who made it, and
     { event: "node.draining", ...byAdmin },
     { event: "node.undrained", ...byAdmin },
     { event: "node.lost", node: "a" },
-    { event: "node.removed", ...byAdmin },
+    { event: "node.enrolled", nodeId: successor.id, replaces: node.id },
+    { event: "node.removed", ...byAdmin, nodeId: successor.id },
     { event: "token.revoked", by: "root", tokenId: id },
   ]);
   expect(log.lines.join()).not.toContain("\n");

@@ -20,10 +20,11 @@ export const nodeRoutes: Operations<
   enrolNode({ store: { cluster }, caller: { token }, env, audit }, { cluster: name, body, idempotency }): Decision {
     const key = idempotency && `${token?.id} ${idempotency.digest} ${idempotency.key}`;
     const freshId = crypto.randomUUID();
+    const namesake = cluster.nodesByName.get(body.name);
     const node = enrol(cluster, freshId, body, token?.tenants ?? "*", key);
     if (isRefusal(node)) return node;
     const { id } = node.record;
-    if (id === freshId) audit("node.enrolled", nodeFields(node));
+    if (id === freshId) audit("node.enrolled", { ...nodeFields(node), replaces: namesake?.record.id });
     return async () =>
       answer({ id, token: await sign(env, name, { role: "node", id, name: body.name }) } satisfies Issued);
   },

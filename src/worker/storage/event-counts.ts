@@ -20,8 +20,9 @@ export function countEvent(counts: EventCounts, event: EventRecord): void {
 }
 
 function count(counts: EventCounts, type: Counted, detail: string): void {
-  counts[type] ??= {};
-  counts[type][detail] = (counts[type][detail] ?? 0) + 1;
+  const details = counts[type];
+  if (details === undefined) counts[type] = { [detail]: 1 };
+  else details[detail] = (details[detail] ?? 0) + 1;
 }
 
 function detailOf({ what, container }: EventRecord): string {
