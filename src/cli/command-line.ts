@@ -1,6 +1,7 @@
 /** What every command has in common: `--json`, help with examples, and errors that say what to do. */
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { endProgress } from "./display/progress-line.ts";
 import { reportFailure } from "./failure.ts";
 import { longFlags, withDescendants } from "./help/command-tree.ts";
 import { configurePages } from "./help/pages.ts";
@@ -27,6 +28,8 @@ export function createProgram(description: string, addCommands: (program: Comman
 
 export async function execute(program: Command): Promise<void> {
   watchPipes();
+  // A second Ctrl-C exits at once, and the shell's prompt must not follow a progress line.
+  process.once("exit", endProgress);
   await program.parseAsync().catch(reportFailure);
 }
 

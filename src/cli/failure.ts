@@ -2,7 +2,6 @@
 import { ConnectionError, HeddleError } from "../client/index.ts";
 import { AdvisedError } from "./advice.ts";
 import { connect, type Source, sourceOfCredentials } from "./connect.ts";
-import { endProgress } from "./display/progress-line.ts";
 import { didYouMean } from "./help/spelling.ts";
 import { firstOf } from "./listing.ts";
 import { note } from "./terminal.ts";
@@ -36,7 +35,6 @@ const WHERE_LISTED: Record<string, string> = {
 /** Every failure ends here, as its cause and the next step. HEDDLE_DEBUG adds the stack. */
 export async function reportFailure(error: unknown): Promise<void> {
   process.exitCode = 1;
-  endProgress();
   note(`heddle: ${error instanceof Error ? error.message : String(error)}`);
   const step = await nextStep(error);
   if (step !== undefined) note(step);

@@ -1,9 +1,6 @@
 /** Data goes to standard output and progress to standard error. Users' text is escaped on the way to either. */
 import { aboveProgress } from "./display/progress-line.ts";
-import * as layouts from "./display/table.ts";
 import { type Block, jsonLine, render, screenOf } from "./display/text.ts";
-
-export { unicodeEscape } from "./display/text.ts";
 
 export interface Format {
   json?: boolean;
@@ -56,7 +53,3 @@ export function show({ json }: Format, data: unknown, describe: () => Block[]): 
 export function write(stream: Stream, data: string | Uint8Array): Promise<void> {
   return new Promise((resolve) => aboveProgress(() => process[stream].write(data, () => resolve())));
 }
-
-export const table = <T>(items: T[], columns: Record<string, (item: T) => layouts.Cell>): string[] =>
-  render([layouts.table(items, columns)]);
-export const fields = (values: Record<string, layouts.Cell>): string[] => render([layouts.fields(values)]);

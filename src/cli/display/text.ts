@@ -9,7 +9,7 @@ export interface Screen {
 }
 
 /** A pipe or a file, in which nothing is cut or coloured. */
-export const PLAIN: Screen = { columns: Infinity, hasColour: false };
+const PLAIN: Screen = { columns: Infinity, hasColour: false };
 
 /** Lays itself out for a screen. Its lines are printed as they are, so it has to make them printable. */
 export type Layout = (screen: Screen) => string[];
@@ -55,13 +55,14 @@ export function jsonLine(data: unknown): string {
   return `${JSON.stringify(data).replace(UNSAFE, unicodeEscape)}\n`;
 }
 
-export function unicodeEscape(character: string): string {
+function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 /** In a terminal's columns, of which an ideograph or an emoji takes two. */
 export function widthOf(text: string): number {
-  return measure(text).width;
+  // Nearly every cell is ASCII, and a table of nodes has tens of thousands.
+  return /[^ -~]/.test(text) ? measure(text).width : text.length;
 }
 
 /** Ends it with an ellipsis if it is too wide, and never inside a character. */
