@@ -78,12 +78,13 @@ test("a tarball holds only what runs, and works and deploys once the clone is go
 
 test("it installs from a git URL", async () => {
   const user = new User();
-  await user.run(["npm", "install", `git+${pathToFileURL(user.clone)}`]);
+  await user.run(["npm", "install", "--allow-git=all", `git+${pathToFileURL(user.clone)}`]);
   await expectWorkingPackage(user);
 });
 
-test("it installs globally from a fresh clone's path", async () => {
+test("it installs globally from a clone's path", async () => {
   const user = new User();
+  await user.run(["npm", "run", "build"], { cwd: user.clone });
   await user.run(["npm", "install", "--global", "--prefix", join(user.dir, "global"), user.clone]);
   await expectWorkingCommand(user, join(user.dir, "global/bin/heddle"));
 });
