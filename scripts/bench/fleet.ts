@@ -107,6 +107,7 @@ class SimulatedAgent {
     this.#answerUpdates(terms);
     for (const { id, ...outcome } of stopping) {
       this.#known.add(id);
+      this.#warm.delete(id);
       this.#news.set(id, { id, outcome });
     }
     if (!more && starting.some((id) => !this.#known.has(id))) this.#socket.send(JSON.stringify({ holding: [] }));
@@ -130,12 +131,13 @@ class SimulatedAgent {
     this.#known.add(id);
     this.#news.set(id, { id, startedAt });
     if (runMs === 0) finish();
-    if (runMs === 0 || runMs === Infinity) return;
-    this.#after(runMs, () => {
-      finish();
-      this.#warm.delete(id);
-      this.#report();
-    });
+    else if (runMs < Infinity) {
+      this.#after(runMs, () => {
+        finish();
+        this.#warm.delete(id);
+        this.#report();
+      });
+    }
     if (!this.#options.measures || runMs <= this.#warmupMs) return;
     this.#after(this.#warmupMs, () => {
       this.#warm.add(id);
@@ -149,7 +151,11 @@ class SimulatedAgent {
 
   #measurements(): Heartbeat {
     const containers = Array.from(this.#warm, (id) => ({ id, ...USE }));
-    return { usage: { ...USE, containers }, forecast: { system: USE, containers, lendsMemory: true } };
+    const machine = {
+      cpuMillis: USE.cpuMillis * (containers.length + 1),
+      memoryMiB: USE.memoryMiB * (containers.length + 1),
+    };
+    return { usage: { ...machine, containers }, forecast: { system: USE, containers, lendsMemory: true } };
   }
 
   #report(): void {

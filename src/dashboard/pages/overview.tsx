@@ -5,7 +5,7 @@ import type { ClusterPoint, ClusterTotals, Queue } from "../../client/index.ts";
 import { percent } from "../../client/wording/index.ts";
 import { type Address, linkTo } from "../address.ts";
 import { useLive } from "../live.ts";
-import { formatCount, MEASURES, type Measure } from "../measures.ts";
+import { CPU, formatCount, MEASURES, type Measure } from "../measures.ts";
 import { Chart } from "../parts/chart.tsx";
 import { ChoiceFilter } from "../parts/forms.tsx";
 import { Card, Heading } from "../parts/layout.tsx";
@@ -147,7 +147,7 @@ function summarize(totals: ClusterTotals, measure: Measure): string {
     totals.used && `${percent(totals.used[measure.key] / capacity)} in use`,
     total > capacity &&
       totals.opportunistic[measure.key] > 0 &&
-      `lending gains ${measure.format(Math.min(total - capacity, totals.opportunistic[measure.key]))}`,
+      `lending gains ${measure.format(Math.min(total - capacity, totals.opportunistic[measure.key]))}${measure === CPU ? " CPU" : ""}`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
