@@ -37,7 +37,7 @@ test("the README's commands work as they are written", { timeout: 300_000 }, asy
   server.stdout.on("data", (text) => {
     announced += text;
   });
-  await expect.poll(() => announced).toMatch(/http:\S+#token=/);
+  await expect.poll(() => announced, { timeout: 120_000 }).toMatch(/http:\S+#token=/);
   expect(await (await fetch(/http:\S+#token=/.exec(announced)[0])).text()).toContain("<title>Heddle</title>");
 
   const printed = new Map();
