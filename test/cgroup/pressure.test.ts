@@ -1,6 +1,6 @@
 /** Guaranteed work beside more opportunistic work than the node has memory for. */
 import { execFileSync } from "node:child_process";
-import { mkdirSync, rmdirSync } from "node:fs";
+import { mkdirSync, rmdirSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { read, readCounters, readProcesses, write } from "../../src/agent/cgroup/files.ts";
 import { ifPresent } from "../../src/agent/data-directory.ts";
@@ -168,6 +168,16 @@ test("the guard kills by the type in force, and a guard that is killed is replac
   await whileStopped(keeperOf(rig.layout.root), grow);
   await expectOnlyBorrowerKilled(rig);
   expect([(await rig.outcome("demoted")).reason, isAlive(promoted)]).toEqual(["pressure", true]);
+});
+
+test("files that finished work left do not count against a node whose machine has room for them", async () => {
+  const rig = await rigFor(openCgroupDriver);
+  rig.apply({ lending: { ...LENDING, capacityMiB: 64 } });
+  const left = `/dev/shm/${crypto.randomUUID()}`;
+  onTestFinished(() => rmSync(left, { force: true }));
+  await rig.run("earlier", sh(`head -c 70M /dev/zero > ${left}`));
+  const borrowing = sh(holding(32, "sleep 1"));
+  expect((await rig.run("borrower", borrowing, { execution: "opportunistic" })).reason).toBe("exited");
 });
 
 test("file cache that fills the node evicts nobody, and guaranteed work alone may use all of it", async () => {

@@ -27,23 +27,25 @@ export class Defence {
     return !isBorrower(run) || run.enclosure.subtree === undefined || this.#guard?.isOn === true;
   }
 
-  /** Sets the brake if anything is borrowed, and then gives the view that it went by. Otherwise it lifts it. */
-  brake(lending: Lending | undefined, sample: Sample, runs: Run[]): View | undefined {
+  /** Sets the brake if anything is borrowed, and otherwise lifts it. Gives the views that it went by. */
+  brake(lending: Lending | undefined, sample: Sample, runs: Run[]): View[] {
     const borrowers = runs.filter(isBorrower);
     const guard = this.#guardOf([...runs, ...borrowers]);
     if (lending === undefined || borrowers.length === 0) {
       guard?.lift();
-      return undefined;
+      return [];
     }
     const machine: View = [{ ...lending, wholeMiB: this.#wholeMiB }, sample];
-    const view = (guard && ifPresent(() => tightestView(machine, guard.subtree))) ?? machine;
-    guard?.brakeAt(brakeLevelMiB(...view, guard.levelMiB));
-    return view;
+    if (guard === undefined) return [machine];
+    const views = [machine, ...viewOf(dirname(guard.subtree), machine)];
+    const ownMiB = usedMiB(guard.subtree);
+    guard.brakeAt(Math.min(...views.map((view) => brakeLevelMiB(...view, ownMiB, guard.levelMiB))));
+    return views;
   }
 
   /** Evicts what must go. Gives the use of the machine's memory past which it needs the next sample at once. */
   act(lending: Lending | undefined, sample: Sample, runs: Run[]): number {
-    const view = this.brake(lending, sample, runs);
+    const [view] = this.brake(lending, sample, runs).sort((a, b) => headroomMiB(...a) - headroomMiB(...b));
     if (view === undefined) return Number.POSITIVE_INFINITY;
     const byId = new Map(runs.map((run) => [run.id, run]));
     const victims = pressureVictims(...view, (id) => byId.get(id)?.occupant).flatMap((id) => byId.get(id) ?? []);
@@ -69,18 +71,18 @@ function isBorrower({ occupant }: Run): boolean {
   return occupant.execution === "opportunistic";
 }
 
-/** The subtree is also charged for what finished containers left behind, and its parent for the agent and the keeper. */
-function tightestView([bounds, sample]: View, subtree: string): View {
-  const { containers: live = [] } = sample;
-  const leftMiB = live.reduce((rest, { memoryMiB }) => rest - memoryMiB, Math.ceil(usedBytes(subtree) / MiB));
-  const containers = [...live, { id: "", cpuMillis: 0, memoryMiB: Math.max(0, leftMiB) }];
-  const machine: View = [bounds, { ...sample, containers }];
-  const parent = dirname(subtree);
-  const wholeMiB = Math.floor(limitBytes(parent) / MiB);
-  if (wholeMiB >= bounds.wholeMiB) return machine;
-  const group: View = [
+/** None unless the group has a limit. It is also charged for the agent, the keeper and what finished work left behind. */
+function viewOf(group: string, [bounds, sample]: View): View[] {
+  const wholeMiB = Math.floor(limitBytes(group) / MiB);
+  if (wholeMiB >= bounds.wholeMiB) return [];
+  const view: View = [
     { ...bounds, wholeMiB },
-    { ...sample, containers, memoryMiB: Math.ceil(usedBytes(parent) / MiB) },
+    { ...sample, memoryMiB: usedMiB(group) },
   ];
-  return headroomMiB(...group) < headroomMiB(...machine) ? group : machine;
+  return [view];
+}
+
+/** After the machine has restarted, the group that a record names may be gone. */
+function usedMiB(group: string): number {
+  return Math.ceil((ifPresent(() => usedBytes(group)) ?? 0) / MiB);
 }

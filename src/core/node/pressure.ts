@@ -26,19 +26,24 @@ export interface Occupant {
 }
 
 /** How much more memory can be used before evictions start. Other processes first fill what the node does not offer. */
-export function headroomMiB(bounds: MemoryBounds, sample: Sample): number {
+export function headroomMiB(bounds: MemoryBounds, { memoryMiB, containers = [] }: Sample): number {
   const limitMiB = limitOf(bounds);
-  const usedMiB = Math.max(containersMiB(sample), sample.memoryMiB - (bounds.wholeMiB - limitMiB));
-  return Math.floor(bounds.evictAt * limitMiB) - usedMiB;
+  // A page that processes share may be counted for each, but together they cannot use more than the machine does.
+  const ownMiB = Math.min(
+    containers.reduce((sum, use) => sum + use.memoryMiB, 0),
+    memoryMiB,
+  );
+  return Math.floor(bounds.evictAt * limitMiB) - Math.max(ownMiB, memoryMiB - (bounds.wholeMiB - limitMiB));
 }
 
 /**
- * The use by all containers together past which their growth must wait for evictions. Once they are over the line, it
- * does not rise with them. Nor does it fall below what they have, which would stall them for what others have taken.
+ * The use by the containers' group past which its growth must wait for evictions. Once the group is over the line,
+ * this does not rise with it. Nor does it fall below the group's use, which would stall it for what others have taken.
  */
-export function brakeLevelMiB(bounds: MemoryBounds, sample: Sample, formerMiB: number): number {
-  const usedMiB = containersMiB(sample);
-  return Math.max(usedMiB + headroomMiB(bounds, sample), Math.min(usedMiB, formerMiB), 1);
+export function brakeLevelMiB(bounds: MemoryBounds, sample: Sample, usedMiB: number, formerMiB: number): number {
+  // The group is measured after the sample, and may have grown since.
+  const lineMiB = Math.min(usedMiB + headroomMiB(bounds, sample), Math.floor(bounds.evictAt * bounds.wholeMiB));
+  return Math.max(lineMiB, Math.min(usedMiB, formerMiB), 1);
 }
 
 /** The cheapest opportunistic containers whose measured use brings the node safely under, or all if that is not enough. */
@@ -63,12 +68,6 @@ export function pressureVictims(
   if (overMiB <= 0) return [];
   const shortfall = { ...NOTHING, memoryMiB: overMiB + Math.ceil(MARGIN * whole.memoryMiB) };
   return (planEviction(shortfall, candidates) ?? candidates).map(({ id }) => id);
-}
-
-/** A page that processes share may be counted for each, but together they cannot use more than the machine does. */
-function containersMiB({ memoryMiB, containers = [] }: Sample): number {
-  const totalMiB = containers.reduce((sum, use) => sum + use.memoryMiB, 0);
-  return Math.min(totalMiB, memoryMiB);
 }
 
 function limitOf({ capacityMiB, wholeMiB }: MemoryBounds): number {

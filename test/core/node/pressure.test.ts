@@ -48,8 +48,11 @@ test.for([
   ["is the line, less what other processes have", { own: 500, system: 100, formerMiB: 600 }, 800],
   ["does not rise with containers that are over the line", { own: 930, system: 0, formerMiB: 900 }, 900],
   ["falls no lower than their use when others take memory", { own: 700, system: 250, formerMiB: 900 }, 700],
+  ["is not raised by growth since the sample", { own: 500, system: 0, since: 200, formerMiB: 900 }, 900],
   ["starts at their use if they are over the line already", { own: 930, system: 0, formerMiB: Infinity }, 930],
-])("the brake's level %s", ([, { own, system, formerMiB }, levelMiB]) => {
+])("the brake's level %s", ([, { own, system, since = 0, formerMiB }, levelMiB]) => {
   const sample = { cpuMillis: 0, memoryMiB: own + system, containers: [{ id: "a", cpuMillis: 0, memoryMiB: own }] };
-  expect(brakeLevelMiB({ capacityMiB: 1000, wholeMiB: 1000, evictAt: 0.9 }, sample, formerMiB)).toBe(levelMiB);
+  expect(brakeLevelMiB({ capacityMiB: 1000, wholeMiB: 1000, evictAt: 0.9 }, sample, own + since, formerMiB)).toBe(
+    levelMiB,
+  );
 });
