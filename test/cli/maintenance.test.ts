@@ -81,6 +81,11 @@ test("`drain --wait` returns once the node is empty, and `undrain` brings the wo
   await expect.poll(running).toHaveLength(2);
 });
 
+test("a node that is drained ahead of its deadline shows none", async () => {
+  await cli("node drain a --deadline 1h --wait");
+  expect((await cli("node ls")).stdout + (await cli("node status a")).stdout).toMatch(/^(?!.*deadline).*drained/is);
+});
+
 test("a wait fails if someone calls the change off", async () => {
   await fill();
   const drain = await waiting("node drain a --deadline 1h");

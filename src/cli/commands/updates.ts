@@ -19,14 +19,15 @@ const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 5000;
 
 export function addUpdateCommands(program: Command): void {
-  const add = (name: string, description: string, execution?: Change["execution"]): void => {
+  const add = (name: string, description: string, execution?: Change["execution"]): Command => {
     const command = addContainerChoice(program.command(name).description(description));
-    addResourceFlags(command, { cpu: "as it is", memory: "as it is", gpus: "as it is" })
+    return addResourceFlags(command, { cpu: "as it is", memory: "as it is", gpus: "as it is" })
       .option("--timeout <duration>", "how long to wait for room; 0s is now or never", amount(parseDuration))
       .option("--no-wait", "leave the update pending, and exit")
       .action((id: string, flags: Flags) => update(id, execution, flags));
   };
-  add("resize", "change a container's size without restarting it");
+  const resize = "change a container's size without restarting it";
+  add("resize", `${resize}; if its index runs again, that is at the size of its ask`).summary(resize);
   add("promote", "make a container guaranteed", "guaranteed");
   add("demote", "make a container opportunistic", "opportunistic");
 }

@@ -20,7 +20,7 @@ export function nodeTable(nodes: Node[]): Layout {
     {
       NAME: (node) => node.name,
       STATE: (node) => stateCell(node.state),
-      ...(nodes.some(({ deadlineAt }) => deadlineAt) && { DEADLINE: (node) => due(node.deadlineAt) }),
+      ...(nodes.some(describeDeadline) && { DEADLINE: describeDeadline }),
       ...(nodes.some(({ endsAt }) => endsAt) && { ENDS: (node) => due(node.endsAt) }),
       CPU: ({ guaranteed, capacity }) => `${formatCpu(guaranteed.cpuMillis)}/${formatCpu(capacity.cpuMillis)}`,
       MEMORY: ({ guaranteed, capacity }) => `${formatMemory(guaranteed.memoryMiB)}/${formatMemory(capacity.memoryMiB)}`,
@@ -45,7 +45,7 @@ export function describeNode(node: Node): Layout {
     Name: node.name,
     State: node.transient ? `${node.state} (transient)` : stateCell(node.state),
     Fault: node.fault,
-    Deadline: due(node.deadlineAt),
+    Deadline: describeDeadline(node),
     Ends: due(node.endsAt),
     Address: node.address,
     Tenants: String(node.tenants),
@@ -63,6 +63,11 @@ export function describeNode(node: Node): Layout {
     Enrolled: ago(node.enrolledAt),
     Heard: ago(node.heardAt),
   });
+}
+
+/** A node that is empty ahead of its deadline has nothing left to do by then. */
+function describeDeadline({ state, deadlineAt }: Node): string | undefined {
+  return state === "drained" ? undefined : due(deadlineAt);
 }
 
 export function describePlan(plan: ShrinkPlan): Block[] {
