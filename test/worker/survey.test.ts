@@ -1,6 +1,6 @@
 import { runInDurableObject } from "cloudflare:test";
 import { describe, expect, test } from "vitest";
-import { rowsSince, withRow } from "../../src/worker/coordinator/trend.ts";
+import { rowsSince, withRow } from "../../src/worker/storage/trend.ts";
 import { newCluster, SLOT } from "./api.ts";
 import { trace } from "./traced-worker.ts";
 
@@ -8,7 +8,7 @@ const MINUTE_MS = 60_000;
 const use = (cpuMillis, memoryMiB = 100) => ({ cpuMillis, memoryMiB });
 const callsTo = ({ id }) => trace.calls.filter(({ name }) => name === id).map(({ method }) => method);
 const storedUses = (api) =>
-  runInDurableObject(api.coordinator, (_object, { storage }) => storage.kv.get("patrol")?.survey.uses);
+  runInDurableObject(api.coordinator, (_object, { storage }) => storage.kv.get("patrol")?.findings[2].flat());
 
 test("real use rides on a report, and is not the forecast, which counts a new container at its full size", async () => {
   const api = await newCluster();
@@ -61,6 +61,35 @@ test("the use of a silent node is not counted, and the history says so after a r
   expect(items.slice(-2).map(({ used }) => used)).toEqual([undefined, undefined]);
   expect((await api.ok("GET /nodes/a")).used).toBeUndefined();
 });
+
+test.each([0, 250])(
+  "changes between two patrols outlive the coordinator, also after %d more commits",
+  async (commits) => {
+    const api = await newCluster({ policy: { unreachableAfter: "1h" } });
+    await api.socketNode("a");
+    await expect.poll(() => storedUses(api)).toEqual([1]);
+    const late = await api.enrol("late");
+    await late.connect({ usage: use(700) });
+    const app = await api.job(3);
+    await api.evict();
+    // Points that are closer together than this would be merged.
+    const grantedAt = Date.now();
+    await expect.poll(() => Date.now() - grantedAt).toBeGreaterThan(2000);
+    await api.ok("PUT /nodes/a/drain");
+    // So many make the next load fold the journal, with what the commits held.
+    for (let i = 0; i < commits; i++) await api.ok("POST /tokens", { role: "viewer" });
+    await api.evict();
+    await api.ok(`POST /apps/${app}/allocate`, { asks: [{ name: "main", priority: 1 }] });
+    await api.evict();
+    expect(await api.sql("SELECT max(lap) AS folds FROM journal")).toEqual([{ folds: Math.sign(commits) }]);
+    const past = (await api.ok("GET /history")).items.slice(-3, -1);
+    expect(past.map(({ capacity, guaranteed, used }) => [capacity.cpuMillis, guaranteed.cpuMillis, used])).toEqual([
+      [8000, 3000, use(700)],
+      [4000, 3000, use(700)],
+    ]);
+    expect((await api.ok("GET /nodes/late")).used).toEqual(use(700));
+  },
+);
 
 test("a node shows its own thresholds over the cluster's", async () => {
   const policy = { oversubscription: { cpu: { threshold: 0.5 } } };

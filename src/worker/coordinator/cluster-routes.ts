@@ -39,8 +39,8 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
     return () => answer(totalsOf(context));
   },
 
-  getHistory({ store: { cluster }, survey }, { query: { since } }): Decision {
-    return () => answer({ items: survey.history(cluster, since) } satisfies ClusterHistory);
+  getHistory({ store: { survey } }, { query: { since } }): Decision {
+    return () => answer({ items: survey.history(since) } satisfies ClusterHistory);
   },
 
   /** The Worker turns these into text, which spares the coordinator most of the work. */

@@ -21,7 +21,6 @@ import { nodeRoutes } from "./node-routes.ts";
 import type { Context, Decision } from "./operation.ts";
 import { Patrol } from "./patrol.ts";
 import { Polls } from "./polls.ts";
-import type { Survey } from "./survey.ts";
 
 const OPERATIONS = { ...clusterRoutes, ...appRoutes, ...eventRoutes, ...containerRoutes, ...nodeRoutes };
 
@@ -41,7 +40,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   readonly #polls = new Polls();
   readonly #alarm = new Alarm(this.ctx.storage);
   readonly #trail = new AuditTrail(this.env);
-  readonly #patrol = new Patrol(this.env, this.ctx.storage.kv, (decide) => this.#stepUnprompted(decide));
+  readonly #patrol = new Patrol(this.env, (decide) => this.#stepUnprompted(decide));
   readonly #reports = new Batcher((reports: NodeReport[]) => this.#takeReports(reports));
   readonly #courier = new Courier(this.env, this.#trail, (decide) => this.#stepUnprompted(decide));
 
@@ -67,14 +66,14 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
     this.#courier.onInvocation();
     this.#stepUnprompted((store) => {
       if (store.nextExpiryAt <= store.cluster.now) store.expire();
-      this.#patrol.goOn(store.cluster);
+      this.#patrol.goOn(store);
     });
   }
 
   #takeReports(reports: NodeReport[]): (ReportReply | Promise<ReportReply>)[] {
     return this.#step(
       (store) => {
-        for (const { id, report } of reports) takeReport(store, this.#patrol.survey, id, report);
+        for (const { id, report } of reports) takeReport(store, id, report);
       },
       (store) =>
         reports.map(({ id, report }) => {
@@ -109,7 +108,6 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
           store,
           caller,
           polls: this.#polls,
-          survey: this.#patrol.survey,
           audit: (event, fields) => this.#trail.add(event, { cluster: call.cluster, by: actorOf(call), ...fields }),
           resume: (next) => this.#serve(route, call, next),
           delivered: (node) => this.#courier.delivered(node),
@@ -136,14 +134,9 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
         return value;
       });
       this.#trail.onCommitted();
-      this.#patrol.afterStep(cluster);
       const result = reply(store, decided);
       this.#courier.dispatch(store);
-      const upkeepAt = Math.min(
-        this.#courier.nextAlarmAt(cluster),
-        this.#patrol.nextLegAt(cluster),
-        store.nextExpiryAt,
-      );
+      const upkeepAt = Math.min(this.#courier.nextAlarmAt(cluster), this.#patrol.nextLegAt(store), store.nextExpiryAt);
       this.#alarm.ensure(Math.min(nextStepAt(cluster), upkeepAt), now);
       return result;
     } catch (error) {
@@ -167,7 +160,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   }
 
   #load(now: number): Store {
-    this.#store = new Store(this.ctx.storage.sql, now);
+    this.#store = new Store(this.ctx.storage, now);
     return this.#store;
   }
 
@@ -180,13 +173,13 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
   }
 }
 
-function takeReport({ cluster, containers }: Store, survey: Survey, id: string, report: Report): void {
+function takeReport({ cluster, containers, survey }: Store, id: string, report: Report): void {
   const node = cluster.nodes.get(id);
   if (node === undefined) return;
   for (const { id: reported, outcome, tails } of report.containers ?? []) {
     const failed = outcome && tails && launchedOn(cluster, node, reported);
     if (failed) containers.keepTails(failed.id, cluster.now, tails);
   }
-  if (report.epoch >= node.record.epoch) survey.hear(node, report.used);
   onReport(cluster, node, report);
+  if (report.epoch === node.record.epoch) survey.hear(node, report.used);
 }

@@ -29,7 +29,7 @@ export const nodeRoutes: Operations<
       answer({ id, token: await sign(env, name, { role: "node", id, name: body.name }) } satisfies Issued);
   },
 
-  listNodes({ store: { cluster }, survey }, { query: { state, label, limit, cursor = "" } }): Decision {
+  listNodes({ store: { cluster, survey } }, { query: { state, label, limit, cursor = "" } }): Decision {
     const nodes = cluster.nodesByName
       .after(cursor)
       .filter((node) => state === undefined || state === nodeStateOf(node))
@@ -41,7 +41,7 @@ export const nodeRoutes: Operations<
     return () => answer(page(nodes, limit, ({ record }) => record.name, view));
   },
 
-  getNode({ store: { cluster }, survey }, { target }): Decision {
+  getNode({ store: { cluster, survey } }, { target }): Decision {
     const node = cluster.nodesByName.get(target);
     if (node === undefined) return notFound("node", target);
     return () => {

@@ -8,7 +8,6 @@ import type { AuditEvent, Fields } from "../log.ts";
 import type { Store } from "../storage/store.ts";
 import type { Caller } from "./access.ts";
 import type { Polls } from "./polls.ts";
-import type { Survey } from "./survey.ts";
 
 /** Runs a step that no caller waits for. */
 export type Step = (decide: (store: Store) => void) => void;
@@ -18,7 +17,6 @@ export interface Context {
   readonly store: Store;
   readonly caller: Caller;
   readonly polls: Polls;
-  readonly survey: Survey;
   /** Logs what the caller did, once it is committed. */
   readonly audit: (event: AuditEvent, fields: Fields) => void;
   /** Runs a later step for the same caller, whose token is checked afresh. */

@@ -19,7 +19,7 @@ export interface Vitals {
   readonly events: EventCounts;
 }
 
-export function totalsOf({ store: { cluster }, survey, env }: Context): ClusterTotals {
+export function totalsOf({ store: { cluster, survey }, env }: Context): ClusterTotals {
   const { nodeCounts, drainingCount } = cluster;
   return {
     name: cluster.settings.name,
@@ -27,7 +27,7 @@ export function totalsOf({ store: { cluster }, survey, env }: Context): ClusterT
     capacity: cluster.capacity,
     guaranteed: cluster.root.guaranteed,
     opportunistic: cluster.root.opportunistic,
-    used: survey.used(cluster),
+    used: survey.used,
     nodes: { ...nodeCounts, ready: nodeCounts.ready - drainingCount, draining: drainingCount },
     apps: cluster.apps.size,
     containers: cluster.containers.size,

@@ -10,6 +10,7 @@ import type { Cluster } from "../../core/cluster/state.ts";
 import type { EventCounts } from "./event-counts.ts";
 import { PACK_SIZE, type Pack, packContainers, packEvents, unpackContainers, unpackEvents } from "./packs.ts";
 import { slices, splitText } from "./rows.ts";
+import type { Findings } from "./survey.ts";
 
 /** Loading costs about as much for a row as for this many characters. */
 const ROW_WEIGHT = 1000;
@@ -23,6 +24,7 @@ interface Entry {
   writes?: Write[];
   runs?: [app: number, tenant: string, firstCursor: number, events: Pack][];
   containers?: Pack[];
+  findings?: Findings;
   /** `archived`: the events before this are in the archive. `folded`: that, and the entries before are a snapshot. */
   mark?: "archived" | "folded";
   /** With a mark: of all the events before it. */
@@ -32,6 +34,14 @@ interface Entry {
 /** A run with its text, which the archive stores as it is. */
 export interface PackedRun extends EventRun {
   readonly text: string;
+}
+
+interface Loaded {
+  readonly snapshot: Snapshot;
+  /** The events that are not in the archive yet, and the counts of those that are. */
+  readonly runs: PackedRun[];
+  readonly counts: EventCounts;
+  readonly surveyed: Findings[];
 }
 
 export class Journal {
@@ -46,11 +56,11 @@ export class Journal {
     this.#sql = sql;
   }
 
-  /** The cluster, its events that are not in the archive yet, and the counts of those that are. */
-  load(): { snapshot: Snapshot; runs: PackedRun[]; counts: EventCounts } {
+  load(): Loaded {
     const snapshot = emptySnapshot();
     let unarchived: [EventRun, Pack][] = [];
     let archived: EventCounts = {};
+    const surveyed: Findings[] = [];
     let text = "";
     let snapshotRows = 0;
     const rows = this.#sql.exec("SELECT lap, continues, body FROM journal ORDER BY id").raw<[number, number, string]>();
@@ -62,7 +72,7 @@ export class Journal {
       this.#weight += body.length + ROW_WEIGHT;
       text += body;
       if (continues === 1) continue;
-      const { serials, writes = [], runs = [], containers = [], mark, counts = {} }: Entry = JSON.parse(text);
+      const { serials, writes = [], runs = [], containers = [], findings, mark, counts = {} }: Entry = JSON.parse(text);
       text = "";
       const unpacked = runs.map(([app, tenant, firstCursor, pack]) => {
         const run = { app, tenant, firstCursor, events: unpackEvents(pack) };
@@ -71,6 +81,7 @@ export class Journal {
       });
       replay(snapshot, writes, unpacked, containers.flatMap(unpackContainers));
       snapshot.serials = serials ?? snapshot.serials;
+      if (findings !== undefined) surveyed.push(findings);
       if (mark !== undefined) [unarchived, archived] = [[], counts];
       if (mark === "folded") [this.#snapshotWeight, snapshotRows] = [this.#weight, this.#rows];
     }
@@ -79,10 +90,11 @@ export class Journal {
       snapshot,
       runs: unarchived.map(([run, pack]) => ({ ...run, text: JSON.stringify(pack) })),
       counts: archived,
+      surveyed,
     };
   }
 
-  append(serials: Serials, changes: Changes): PackedRun[] {
+  append(serials: Serials, changes: Changes, findings: Findings): PackedRun[] {
     const runs: PackedRun[] = [];
     for (const run of changes.runs.values()) {
       for (let start = 0; start < run.events.length; start += PACK_SIZE) {
@@ -99,7 +111,7 @@ export class Journal {
     const runTexts = runs.map(
       ({ app, tenant, firstCursor, text }) => `[${app},${JSON.stringify(tenant)},${firstCursor},${text}]`,
     );
-    const head = JSON.stringify({ serials, writes: [...changes.writes.values()] }).slice(0, -1);
+    const head = JSON.stringify({ serials, findings, writes: [...changes.writes.values()] }).slice(0, -1);
     const containers = changes.containers.size === 0 ? "" : packContainers([...changes.containers.values()]);
     this.#write(`${head},"runs":[${runTexts.join(",")}],"containers":[${containers}]}`);
     return runs;
@@ -114,7 +126,7 @@ export class Journal {
     this.#write(JSON.stringify({ mark: "archived", counts } satisfies Entry));
   }
 
-  /** Every event must be in the archive first. */
+  /** Every event must be in the archive first, and the survey saved. */
   fold(cluster: Cluster, counts: EventCounts): void {
     this.#sql.exec("DELETE FROM journal WHERE id > ?", this.#rows);
     this.#lap += 1;

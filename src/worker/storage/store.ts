@@ -7,6 +7,7 @@ import { ContainerHistory } from "./container-history.ts";
 import { countEvent, type EventCounts } from "./event-counts.ts";
 import { EventLog } from "./event-log.ts";
 import { Journal, type PackedRun } from "./journal.ts";
+import { Survey } from "./survey.ts";
 
 /** Events and finished containers leave the heap when their text is this long. */
 const MAX_RECENT_CHARS = 800_000;
@@ -22,6 +23,7 @@ export class Store {
   readonly eventCounts: EventCounts;
   readonly containers: ContainerHistory;
   readonly apps: AppHistory;
+  readonly survey: Survey;
   readonly #sql: SqlStorage;
   readonly #journal: Journal;
   readonly #launches = new Map<number, string>();
@@ -29,21 +31,22 @@ export class Store {
   /** When the oldest of the finished work finished. */
   #oldestAt: number;
 
-  constructor(sql: SqlStorage, now: number) {
+  constructor({ sql, kv }: DurableObjectStorage, now: number) {
     this.#sql = sql;
     this.#journal = new Journal(sql);
     this.events = new EventLog(sql);
     this.containers = new ContainerHistory(sql);
     this.apps = new AppHistory(sql);
     this.#oldestAt = this.#findOldest();
-    const { snapshot, runs, counts } = this.#journal.load();
+    const { snapshot, runs, counts, surveyed } = this.#journal.load();
     this.eventCounts = counts;
     this.cluster = restore(snapshot, now);
+    this.survey = new Survey(kv, this.cluster, surveyed);
     this.#remember(runs);
   }
 
   commit(changes: Changes): void {
-    this.#remember(this.#journal.append(this.cluster.serials, changes));
+    this.#remember(this.#journal.append(this.cluster.serials, changes, this.survey.takeFindings(changes)));
     for (const [id, body] of changes.launches) {
       if (body === null) this.#sql.exec("DELETE FROM launches WHERE id = ?", id);
       else this.#sql.exec("INSERT INTO launches VALUES (?, ?)", id, this.#cacheLaunch(id, body));
@@ -53,7 +56,9 @@ export class Store {
       this.#oldestAt = Math.min(this.#oldestAt, this.cluster.now);
     }
     if (this.events.recentChars > MAX_RECENT_CHARS || this.#journal.isDueForFold) this.#archive();
-    if (this.#journal.isDueForFold) this.#journal.fold(this.cluster, this.eventCounts);
+    if (!this.#journal.isDueForFold) return;
+    this.survey.save();
+    this.#journal.fold(this.cluster, this.eventCounts);
   }
 
   readLaunch(id: number): string {

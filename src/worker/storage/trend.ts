@@ -9,7 +9,7 @@ interface Span {
 }
 
 const MINUTE_MS = 60_000;
-export const FINEST_STEP_MS = 2000;
+const FINEST_STEP_MS = 2000;
 export const KEPT_MS = 1440 * MINUTE_MS;
 /** Each step is a multiple of the one after it, so rows that were merged once are merged whole the next time. */
 const TIERS = [
