@@ -131,6 +131,11 @@ def before_call(context, case, kwargs):
     case.query = made_meaningful(case.query)
     if isinstance(case.body, (dict, list)):
         case.body = made_meaningful(case.body)
+    # A configuration without the tenant that has live work is always refused.
+    if operation == "putConfig" and isinstance(case.body, dict) and mostly():
+        tenants = case.body.get("tenants") or {}
+        if isinstance(tenants, dict):
+            case.body["tenants"] = {**tenants, "red": {}}
 
 
 @schemathesis.hook
