@@ -48,6 +48,13 @@ describe("a lease", () => {
     expect(cluster.free("a").cpuMillis).toBe(1000);
   });
 
+  test("that has just ended promises its room to waiting work any moment now", () => {
+    const cluster = given({ nodes: { a: "1cpu" } });
+    cluster.run("etl", 2, "1cpu", leased("10m"));
+    cluster.wait("10m");
+    expect(cluster.explain("etl").asks[0].message).toMatch(/enough is free any moment now$/);
+  });
+
   test("is the queue's maxLease if none is given, and may not be longer", () => {
     const cluster = given({ nodes: { a: "1cpu" }, tenants: { default: { maxLease: "1h" } } });
     const [id] = cluster.run("etl", 1, "1cpu");

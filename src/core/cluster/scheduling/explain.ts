@@ -108,15 +108,15 @@ function askCause(cluster: Cluster, ask: Ask): Cause | undefined {
     );
     return {
       reason: "backoff",
-      message: `it ended, and is started again in ${timeUntil(cluster, expectedAt)}`,
+      message: `it ended, and is started again ${timeOf(cluster, expectedAt, "in")}`,
       expectedAt,
     };
   }
   return undefined;
 }
 
-function timeUntil({ now }: Cluster, at: number): string {
-  return formatDuration(Math.max(at - now, 0));
+function timeOf({ now }: Cluster, at: number, preposition: "in" | "within"): string {
+  return at > now ? `${preposition} ${formatDuration(at - now)}` : "any moment now";
 }
 
 function holdCause(cluster: Cluster, { holds }: Bid): Cause | undefined {
@@ -124,7 +124,7 @@ function holdCause(cluster: Cluster, { holds }: Bid): Cause | undefined {
   if (hold === undefined) return undefined;
   const deadlines = containersOf(cluster, hold.node).flatMap(({ notice }) => notice?.deadlineAt ?? []);
   const expectedAt = deadlines.length === 0 ? undefined : Math.max(...deadlines);
-  const when = expectedAt === undefined ? "" : `, and will be free within ${timeUntil(cluster, expectedAt)}`;
+  const when = expectedAt === undefined ? "" : `, and will be free ${timeOf(cluster, expectedAt, "within")}`;
   return {
     reason: "reclaiming",
     message: `room for ${holds?.size} is being taken back from other queues${when}`,
@@ -137,7 +137,7 @@ function withEstimate(cluster: Cluster, bid: Bid, cause: Cause): Cause {
   if (cause.reason !== "no-room" || bid.execution !== "guaranteed") return cause;
   const isBooked = cluster.bookings.has(bid);
   const expectedAt = earliestStart(cluster, bid);
-  const when = expectedAt === undefined ? "" : `; by their leases, enough is free in ${timeUntil(cluster, expectedAt)}`;
+  const when = expectedAt === undefined ? "" : `; by their leases, enough is free ${timeOf(cluster, expectedAt, "in")}`;
   return {
     reason: isBooked ? "holding" : cause.reason,
     message: `${cause.message}${isBooked ? "; room is held for it as it comes free" : ""}${when}`,
