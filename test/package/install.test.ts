@@ -82,6 +82,13 @@ test("it installs from a git URL", async () => {
   await expectWorkingPackage(user);
 });
 
+test("the npm that builds a git URL under --global is stopped with a command that works", async () => {
+  const user = new User();
+  const env = { _PACOTE_NO_PREPARE_: "git+URL", npm_config_global: "true" };
+  const result = await user.start(["scripts/launch", "--prepare"], { cwd: user.clone, env }).result;
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("npm pack") });
+});
+
 test("it installs globally from a clone's path", async () => {
   const user = new User();
   await user.run(["npm", "run", "build"], { cwd: user.clone });

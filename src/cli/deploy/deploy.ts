@@ -90,8 +90,9 @@ function announce(deployed: Deployed, { token, adminToken, joinToken }: Access, 
     "Join a machine. As root on Linux, add `install` at the end to make it a service:",
     `  ${join}`,
   ]);
-  if (signedIn) return noteOverride(url);
-  note(
-    `You are still signed in to ${load("login")?.url}. To switch, run \`heddle login ${url}\` and paste the secret.`,
-  );
+  if (signedIn) noteOverride(url);
+  else
+    note(
+      `You are still signed in to ${load("login")?.url}. To switch, run \`heddle login ${url}\` and paste the secret.`,
+    );
 }
