@@ -5,9 +5,17 @@ import { type BuildOptions, build } from "esbuild";
 import { parse } from "smol-toml";
 import { DASHBOARD_BUILD } from "./dashboard-build.ts";
 import { DIRECT_BUILTINS } from "./direct-builtins.ts";
+import { licencesOf } from "./licences.ts";
 import { WORKER_BUILD } from "./worker-build.ts";
 
-const COMMON: BuildOptions = { bundle: true, format: "esm", outdir: "dist", write: false, logLevel: "warning" };
+const COMMON: BuildOptions = {
+  bundle: true,
+  format: "esm",
+  outdir: "dist",
+  write: false,
+  metafile: true,
+  logLevel: "warning",
+};
 
 const FOR_NODE: BuildOptions = {
   platform: "node",
@@ -57,6 +65,8 @@ const files = new Map<string, string | Uint8Array>(
 );
 // For `heddle deploy`, which also runs where there are no sources.
 files.set("dist/wrangler.json", JSON.stringify(parse(readFileSync("wrangler.toml", "utf8"))));
+const inputs = results.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
+files.set(`${DASHBOARD_BUILD.outdir}/licences.txt`, licencesOf(inputs));
 for (const [path, contents] of files) place(path, contents);
 
 // Whatever lies among the assets is published. Older chunks stay, for the commands that are running.

@@ -5,7 +5,7 @@ import uPlot from "uplot";
 import type { Measure } from "../measures.ts";
 import { ThemeContext } from "../theme.ts";
 
-export interface Series {
+interface Series {
   readonly label: string;
   /** The name of a colour in the style sheet. */
   readonly colour: string;

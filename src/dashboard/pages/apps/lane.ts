@@ -5,7 +5,7 @@ import { isBlameless } from "../../../protocol/outcomes.ts";
 import { equal } from "../../../protocol/resources.ts";
 
 /** A time through which its terms stayed the same. */
-export interface Stretch {
+interface Stretch {
   readonly fromAt: number;
   readonly untilAt: number;
   readonly kind: Container["execution"] | "idle";
@@ -13,7 +13,7 @@ export interface Stretch {
   readonly thickness: number;
 }
 
-export interface Mark {
+interface Mark {
   readonly at: number;
   readonly kind: "resized" | "promoted" | "demoted" | "evicted";
   readonly text: string;
