@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { ROUTES } from "../../src/protocol/routes.ts";
 import { FOREVER, running, stage } from "./tab.ts";
 
 const MARKUP = `<img src=x onerror="document.title='broken'"><b>bold</b> &amp;`;
@@ -199,10 +200,18 @@ test("a tab asks rarely when unattended, not at all when hidden, and at once whe
   await expect.poll(() => tab.calls.length).toBeGreaterThan(before);
 });
 
-test("the API's reference is a link away, and needs no other host", async () => {
-  const tab = await staged.open();
-  await tab.link("API").click();
-  await tab.page.locator("#link-submit-app", { hasText: "Submit an application" }).click();
-  await tab.page.getByText("Idempotency-Key").first().waitFor();
-  expect((await tab.accessibilityFindings()).join("\n")).toBe("");
-});
+test.each(["light", "dark"])(
+  "the API's reference has every route, and needs no other host (%s)",
+  async (colorScheme) => {
+    const tab = await staged.open("", { colorScheme });
+    await tab.link("API").click();
+    const routes = tab.page.locator(".nav-bar-path");
+    await expect.poll(() => routes.count()).toBe(Object.keys(ROUTES).length);
+    // Between them these show every colour.
+    for (const { summary } of [ROUTES.allocate, ROUTES.putConfig, ROUTES.removeNode]) {
+      await routes.filter({ hasText: summary }).click();
+      await tab.page.getByRole("heading", { name: summary }).waitFor();
+      expect((await tab.accessibilityFindings()).join("\n")).toBe("");
+    }
+  },
+);
