@@ -59,7 +59,7 @@ async function play(heddle: Heddle): Promise<string> {
 async function photograph(rig: Rig): Promise<void> {
   const app = await play(rig.heddle);
   const browser = await launchBrowser();
-  const page = await browser.newPage({ viewport: { width: 1360, height: 810 } });
+  const page = await browser.newPage({ viewport: { width: 1360, height: 800 } });
   await page.goto(dashboardLink(rig));
   await page.locator("canvas").first().waitFor();
   await page.screenshot({ path: "docs/dashboard-overview.png" });

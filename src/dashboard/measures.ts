@@ -12,6 +12,8 @@ export interface Measure {
   format(amount: number): string;
 }
 
+/** Of CPUs or GiB. From here on, decimals are noise. */
+const LARGE = 200;
 const count = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 
 export function formatCount(amount: number): string {
@@ -23,7 +25,7 @@ export const CPU: Measure = {
   name: "cpu",
   title: "CPU",
   unit: 1000,
-  format: (cpuMillis) => formatCount(cpuMillis / 1000),
+  format: (cpuMillis) => formatCount(cpuMillis < 1000 * LARGE ? cpuMillis / 1000 : Math.round(cpuMillis / 1000)),
 };
 
 export const MEMORY: Measure = {
@@ -31,7 +33,8 @@ export const MEMORY: Measure = {
   name: "memory",
   title: "Memory",
   unit: 1024,
-  format: (memoryMiB) => formatMemory(Math.round(memoryMiB)),
+  format: (memoryMiB) =>
+    memoryMiB < 1024 * LARGE ? formatMemory(Math.round(memoryMiB)) : `${formatCount(Math.round(memoryMiB / 1024))}Gi`,
 };
 
 export const MEASURES: readonly Measure[] = [CPU, MEMORY];

@@ -98,7 +98,11 @@ function optionsFor(element: HTMLElement, latest: () => Props): uPlot.Options {
         incrs: [1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10_800, 21_600],
         values: (plot, ticks) => ticks.map((tick) => clock(tick, isShort(plot))),
       },
-      { ...axis, size: 64, values: (_plot, ticks) => ticks.map((tick) => measure.format(tick * measure.unit)) },
+      {
+        ...axis,
+        size: (_plot, labels) => 16 + 7 * Math.max(...(labels ?? [""]).map(({ length }) => length)),
+        values: (_plot, ticks) => ticks.map((tick) => measure.format(tick * measure.unit)),
+      },
     ],
     bands: series.flatMap(({ shape }, i) =>
       shape === "area" && series[i - 1]?.shape === "area" ? [{ series: [i + 1, i] as [number, number] }] : [],
