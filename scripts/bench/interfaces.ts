@@ -47,7 +47,7 @@ async function fill(heddle: Heddle, nodes: number): Promise<void> {
 
 /** From the start of navigation, with an empty cache, to the frame after the page's last part. */
 async function timePage(browser: Browser, { url, token }: Rig, path: string, parts: string[]): Promise<number> {
-  const localStorage = [{ name: "heddle.credentials", value: JSON.stringify({ token, cluster: "default" }) }];
+  const localStorage = [{ name: "heddle.token.default", value: token }];
   const page = await browser.newPage({ storageState: { cookies: [], origins: [{ origin: url, localStorage }] } });
   await page.addInitScript(`window.shown = new Promise((resolve) => requestAnimationFrame(function look() {
     if (!${JSON.stringify(parts)}.every((part) => document.querySelector(part))) requestAnimationFrame(look);

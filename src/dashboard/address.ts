@@ -24,14 +24,21 @@ export function useAddress(): Address {
   return address;
 }
 
-/** Filters are part of the address, so a view can be shared and survives a reload, but Back does not undo each key. */
+/**
+ * Filters are part of the address, so a view can be shared and survives a reload, but Back does not undo each key. A new
+ * filter goes back to a listing's first page.
+ */
 export function changeQuery(change: Address["query"]): void {
   const { section, item, query } = currentAddress();
-  location.replace(linkTo(section, item, { ...query, ...change }));
+  location.replace(linkTo(section, item, { ...query, pages: undefined, ...change }));
 }
 
 function currentAddress(): Address {
   const [path = "", ...search] = location.hash.split("?");
   const [, section = "", item] = path.split("/");
-  return { section, item: item || undefined, query: Object.fromEntries(new URLSearchParams(search.join("?"))) };
+  return {
+    section,
+    item: item || undefined,
+    query: Object.fromEntries([...new URLSearchParams(search.join("?"))].filter(([, value]) => value !== "")),
+  };
 }

@@ -1,56 +1,57 @@
 /** Whether anyone is looking. Each request is billed, so the dashboard asks only as often as that calls for. */
 import { useEffect, useState } from "preact/hooks";
 
-const WATCHED_PAUSE_MS = 2000;
-const UNATTENDED_PAUSE_MS = 30_000;
+type Attention = "attended" | "unattended" | "hidden";
+
+const PAUSES_MS = { attended: 2000, unattended: 30_000 };
 const UNATTENDED_AFTER_MS = 120_000;
 /** A large cluster takes longer to read. Resting this many times as long bounds the load that one tab puts on it. */
 const REST = 10;
-const INPUTS = ["pointermove", "pointerdown", "keydown", "wheel", "visibilitychange"];
+const INPUTS = ["pointermove", "pointerdown", "keydown", "wheel", "hashchange", "visibilitychange"];
 
-let lastInputAt = Date.now();
-const returns = new EventTarget();
+const followers = new Set<(attention: Attention) => void>();
+let attention: Attention;
+let lapse: ReturnType<typeof setTimeout> | undefined;
 
-for (const input of INPUTS) {
-  document.addEventListener(input, () => {
-    const wasAway = isUnattended();
-    lastInputAt = Date.now();
-    if (wasAway) returns.dispatchEvent(new Event("return"));
-  });
+function announce(next: Attention): void {
+  attention = next;
+  for (const follow of followers) follow(next);
 }
 
-function isUnattended(): boolean {
-  return Date.now() - lastInputAt > UNATTENDED_AFTER_MS;
+function onInput(): void {
+  clearTimeout(lapse);
+  announce(document.hidden ? "hidden" : "attended");
+  if (!document.hidden) lapse = setTimeout(() => announce("unattended"), UNATTENDED_AFTER_MS);
 }
 
-/** The pause after a read that took `tookMs`. It ends early when the user comes back, or with the signal. */
-export function untilNextRead(tookMs: number, signal: AbortSignal): Promise<void> {
-  const pauseMs = Math.max(isUnattended() ? UNATTENDED_PAUSE_MS : WATCHED_PAUSE_MS, REST * tookMs);
-  return new Promise((resolve) => {
-    const end = (): void => {
-      clearTimeout(timer);
-      returns.removeEventListener("return", end);
-      signal.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, Math.min(pauseMs, UNATTENDED_PAUSE_MS));
-    returns.addEventListener("return", end);
-    signal.addEventListener("abort", end);
-  });
+for (const input of INPUTS) addEventListener(input, onInput, { capture: true, passive: true });
+onInput();
+
+export interface Watch {
+  /** Aborted when the attention or an input changes. */
+  readonly signal: AbortSignal;
+  readonly isAttended: boolean;
+  /** The pause after a read that took `tookMs`. It never ends once the watch has. */
+  rest(tookMs?: number): Promise<void>;
 }
 
-/** Runs `watch` while the tab shows. Its signal ends it when the tab is hidden, or an input changes. */
-export function useWhileVisible(watch: (signal: AbortSignal) => Promise<void>, inputs: unknown[]): void {
-  const [isVisible, setVisible] = useState(!document.hidden);
+/** Runs `watch` while the tab shows, afresh whenever the attention or an input changes. */
+export function useWatch(watch: (watch: Watch) => Promise<void>, inputs: unknown[]): void {
+  const [level, setLevel] = useState(attention);
   useEffect(() => {
-    const look = (): void => setVisible(!document.hidden);
-    document.addEventListener("visibilitychange", look);
-    return () => document.removeEventListener("visibilitychange", look);
+    followers.add(setLevel);
+    setLevel(attention);
+    return () => void followers.delete(setLevel);
   }, []);
   useEffect(() => {
-    if (!isVisible) return undefined;
+    if (level === "hidden") return undefined;
     const stop = new AbortController();
-    void watch(stop.signal);
+    const { signal } = stop;
+    const rest = (tookMs = 0): Promise<void> => {
+      const pauseMs = Math.min(Math.max(PAUSES_MS[level], REST * tookMs), PAUSES_MS.unattended);
+      return new Promise((resolve) => setTimeout(() => signal.aborted || resolve(), pauseMs));
+    };
+    void watch({ signal, isAttended: level === "attended", rest });
     return () => stop.abort();
-  }, [isVisible, ...inputs]);
+  }, [level, ...inputs]);
 }

@@ -9,6 +9,7 @@ import { adviceFor } from "./parts/notices.tsx";
 import {
   type Credentials,
   connect,
+  forgetCredentials,
   onChangeInOtherTab,
   type Session,
   SessionContext,
@@ -25,7 +26,7 @@ function Dashboard(): JSX.Element {
   const [standing, setStanding] = useState<Standing>({ state: "checking" });
 
   const signOut = (reason?: string): void => {
-    saveCredentials(undefined);
+    forgetCredentials();
     setStanding({ state: "out", reason });
   };
 
@@ -40,8 +41,7 @@ function Dashboard(): JSX.Element {
       setStanding({ state: "in", session: { heddle, cluster: credentials.cluster, identity, signOut } });
     } catch (error) {
       // A token that is merely unchecked, or a mistyped one, must not cost the user the one that is saved.
-      if (isRefused(error, "unauthenticated") && credentials.token === savedCredentials()?.token)
-        saveCredentials(undefined);
+      if (isRefused(error, "unauthenticated") && credentials.token === savedCredentials()?.token) forgetCredentials();
       setStanding({ state: "out", reason: adviceFor(error as Error) });
     }
   };
@@ -58,6 +58,7 @@ function Dashboard(): JSX.Element {
 
   return (
     <ThemeContext value={theme}>
+      {standing.state === "checking" && <p class="empty">Signing in…</p>}
       {standing.state === "out" && <SignIn reason={standing.reason} onSubmit={signIn} />}
       {standing.state === "in" && (
         <SessionContext value={standing.session}>

@@ -1,4 +1,5 @@
-/** The two resources whose use is measured, as the dashboard shows them. */
+/** Amounts and instants as the dashboard shows them. */
+import { ago } from "../client/wording/index.ts";
 import type { Usage } from "../protocol/schemas/common.ts";
 import { formatMemory } from "../protocol/units.ts";
 
@@ -40,7 +41,16 @@ export const MEMORY: Measure = {
 export const MEASURES: readonly Measure[] = [CPU, MEMORY];
 
 /** The time of day in the browser's zone, with the date if that is not today's. */
-export function formatClock(at: number, timeStyle: "short" | "medium" = "medium"): string {
+export function formatClock(at: number): string {
   const isToday = new Date(at).toDateString() === new Date().toDateString();
-  return new Date(at).toLocaleString([], { dateStyle: isToday ? undefined : "short", timeStyle, hourCycle: "h23" });
+  return new Date(at).toLocaleString([], {
+    dateStyle: isToday ? undefined : "short",
+    timeStyle: "medium",
+    hourCycle: "h23",
+  });
+}
+
+/** Such as `14:02:11, 5m ago`. */
+export function formatMoment(at: number | undefined): string | undefined {
+  return at === undefined ? undefined : `${formatClock(at)}, ${ago(at)}`;
 }

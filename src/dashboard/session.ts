@@ -1,4 +1,7 @@
-/** Who is signed in. The token is kept in this browser, and leaves it only in the `Authorization` header. */
+/**
+ * Who is signed in. The cluster is part of the page's address, and this browser keeps a token for each. A token leaves
+ * it only in the `Authorization` header.
+ */
 import { type Context, createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { Heddle } from "../client/heddle.ts";
@@ -17,7 +20,7 @@ export interface Session {
   signOut(reason?: string): void;
 }
 
-const KEY = "heddle.credentials";
+export const DEFAULT_CLUSTER = "default";
 
 export const SessionContext: Context<Session> = createContext<Session>(undefined as never);
 
@@ -30,17 +33,35 @@ export function connect({ token, cluster }: Credentials): Heddle {
   return new Heddle({ url: location.origin, token, cluster, retryMs: 0 });
 }
 
-export function savedCredentials(): Credentials | undefined {
-  return JSON.parse(localStorage.getItem(KEY) ?? "null") ?? undefined;
+export function addressedCluster(): string {
+  return new URLSearchParams(location.search).get("cluster") || DEFAULT_CLUSTER;
 }
 
-export function saveCredentials(credentials: Credentials | undefined): void {
-  if (credentials === undefined) localStorage.removeItem(KEY);
-  else localStorage.setItem(KEY, JSON.stringify(credentials));
+function storageKey(): string {
+  return `heddle.token.${addressedCluster()}`;
+}
+
+export function savedCredentials(): Credentials | undefined {
+  const token = localStorage.getItem(storageKey());
+  return token === null ? undefined : { token, cluster: addressedCluster() };
+}
+
+/** Makes their cluster the addressed one. */
+export function saveCredentials({ token, cluster }: Credentials): void {
+  if (cluster !== addressedCluster()) {
+    // An id in the old address would name something else here.
+    const search = cluster === DEFAULT_CLUSTER ? "" : `?${new URLSearchParams({ cluster })}`;
+    history.replaceState(null, "", `${location.pathname}${search}#/`);
+  }
+  localStorage.setItem(storageKey(), token);
+}
+
+export function forgetCredentials(): void {
+  localStorage.removeItem(storageKey());
 }
 
 export function onChangeInOtherTab(follow: (credentials: Credentials | undefined) => void): void {
-  addEventListener("storage", ({ key }) => key === KEY && follow(savedCredentials()));
+  addEventListener("storage", ({ key }) => key === storageKey() && follow(savedCredentials()));
 }
 
 /** Those of a link such as `heddle dashboard` prints, which then leave the address bar and the tab's history. */
@@ -49,5 +70,5 @@ export function takeLinkedCredentials(): Credentials | undefined {
   const token = link.get("token");
   if (token === null) return undefined;
   history.replaceState(null, "", "#/");
-  return { token, cluster: link.get("cluster") ?? "default" };
+  return { token, cluster: link.get("cluster") ?? DEFAULT_CLUSTER };
 }

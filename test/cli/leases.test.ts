@@ -120,7 +120,7 @@ test("`explain` says that room is held, and when the ask is expected to start", 
   const large = await submit("--cpu 2");
   await submit("--cpu 1");
   expect((await cli(`explain ${large.id}`)).stdout).toMatch(
-    /room is held for it[\s\S]*expected to start in 9m\d*s?, at 2/,
+    /room is held for it[\s\S]*expected to start in 9m\d*s?\./,
   );
 });
 

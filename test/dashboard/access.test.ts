@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { dashboardLink } from "../../src/cli/connect.ts";
 import { ROLES } from "../../src/dashboard/roles.ts";
 import { ROUTES } from "../../src/protocol/routes.ts";
 import { FOREVER, running, stage } from "./tab.ts";
@@ -51,6 +52,20 @@ test("a link's token leaves the address, lasts through a reload, and is forgotte
   expect(await tab.page.evaluate(() => JSON.stringify(localStorage))).toBe("{}");
 });
 
+test("a link to another cluster leaves the tabs of this one as they are", async () => {
+  const { cluster } = staged;
+  await cluster.client({ cluster: "two" }).putConfig({});
+  const tab = await staged.open("queues");
+  const other = await tab.page.context().newPage();
+  await other.goto(dashboardLink({ ...cluster, cluster: "two" }));
+  await other.getByText("admin on two").waitFor();
+  await other.getByRole("link", { name: "Queues", exact: true }).click();
+  expect(other.url()).toBe(`${tab.url}/?cluster=two#/queues`);
+  await other.getByRole("button", { name: "Sign out" }).click();
+  await tab.page.reload();
+  await tab.shows(/admin on default.*lab/s);
+});
+
 test("a token that is revoked is signed out, and told why", async () => {
   const { id, token } = await staged.cluster.heddle.createToken({ role: "viewer" });
   const tab = await staged.open("", { token, expectedErrors: /status of 401/ });
@@ -88,10 +103,11 @@ test("a viewer sees nodes without their containers or buttons, and a tenant its 
   const { token } = await cluster.heddle.createToken({ role: "tenant", tenant: "lab" });
   const tenant = await staged.open("", { token, expectedErrors: /status of 404/ });
   await expect.poll(() => tenant.rows("Queues")).toEqual([expect.stringMatching(/^lab /)]);
+  await tenant.shows(/Live applications\s+1\s+of lab/);
   expect(await menuOf(tenant)).toEqual(["Overview", "Queues", "Applications", "API"]);
   await tenant.go("apps");
   await expect.poll(() => tenant.rows("Applications")).toEqual([expect.stringContaining("ours")]);
-  await tenant.link(ours.id).click();
+  await tenant.link("ours").click();
   await expect.poll(() => tenant.rows("Containers")).toEqual([expect.stringContaining("| a | running")]);
   expect(await tenant.link("a").count()).toBe(0);
   await tenant.go(`apps/${theirs.id}`);

@@ -110,7 +110,7 @@ test("with the keyboard alone, a node is found, drained and undrained", async ()
   await press("Nodes");
   await tab.shows("1 node");
   await press("a");
-  await tab.shows("Drain");
+  await tab.button("Drain").waitFor();
   await press("Drain");
   await tab.shows("Show the plan");
   await keyboard.press("Escape");
@@ -122,6 +122,14 @@ test("with the keyboard alone, a node is found, drained and undrained", async ()
   await keyboard.press("Enter");
   await tab.shows("Without a deadline it evicts none");
   await keyboard.press("Enter");
+  await press("Close");
+  expect(tab.calls.filter((call) => call.startsWith("PUT"))).toHaveLength(1);
+
+  await press("Drain");
+  await tab.shows("Show the plan");
+  await keyboard.press("Enter");
+  await tab.shows("Without a deadline it evicts none");
+  await press("Drain");
   await tab.shows(/a\s+draining\s+Resize\s+Drain\s+Undrain/);
   await press("Undrain");
   await tab.shows("It takes work again");
@@ -140,7 +148,7 @@ test("an application is cancelled only once that is confirmed", async () => {
   await tab.confirm("Cancel the application");
   await expect.poll(() => tab.rows("Containers")).toEqual(Array(2).fill(expect.stringContaining("| cancelled |")));
   await tab.field("Containers shown").selectOption("Failed");
-  await tab.shows("It has no failed container");
+  await tab.shows("No container matches");
 });
 
 test("output comes as it is written, as a terminal would show it, and once only after the tab was hidden", async () => {
@@ -149,7 +157,7 @@ test("output comes as it is written, as a terminal would show it, and once only 
     for gate in one two; do until [ -e $gate ]; do sleep 0.05; done; echo $gate; done; exec sleep 600`;
   const [app] = await start({ launch: { command: ["sh", "-c", script], cwd: workDir } });
   const tab = await staged.open(`apps/${app}`);
-  const output = () => tab.page.locator("pre").textContent();
+  const output = () => tab.page.locator(".stream:has-text('stdout') pre").textContent();
   await expect.poll(output).toBe("red é\n99%\n");
   writeFileSync(join(workDir, "one"), "");
   await expect.poll(output).toBe("red é\n99%\none\n");
@@ -160,16 +168,102 @@ test("output comes as it is written, as a terminal would show it, and once only 
   writeFileSync(join(workDir, "two"), "");
   await tab.setHidden(false);
   await expect.poll(output).toBe("red é\n99%\none\ntwo\n");
-  await tab.field("Stream").selectOption("stderr");
-  await expect.poll(output).toBe("oops\n");
+  await tab.shows(/stderr\s+oops/);
 });
 
-test("of a long output, the end is shown and scrolled to", async () => {
-  const [, id] = await start({ launch: { command: ["sh", "-c", "seq 300000; exec sleep 600"] } });
+test("of a long output the end is shown, and it stands still for a reader who scrolls back", async () => {
+  const { workDir } = staged.cluster;
+  const script = "seq 300000; until [ -e more ]; do sleep 0.05; done; seq 5000; echo told >&2; exec sleep 600";
+  const [, id] = await start({ launch: { command: ["sh", "-c", script], cwd: workDir } });
   const tab = await staged.open(`containers/${id}`);
-  const pre = tab.page.locator("pre");
-  await expect.poll(async () => (await pre.textContent()).slice(-14)).toBe("299999\n300000\n");
+  const pre = tab.page.locator("pre").first();
+  const end = async () => (await pre.textContent()).slice(-12);
+  await expect.poll(end).toBe("9999\n300000\n");
   await tab.shows("This is only the end");
   expect((await pre.textContent()).length).toBeLessThanOrEqual(100_000);
   expect(await pre.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight)).toBeLessThan(2);
+
+  await pre.evaluate((box) => box.scrollTo(0, 1000));
+  await tab.button("Jump to the end").waitFor();
+  writeFileSync(join(workDir, "more"), "");
+  await tab.shows("told");
+  expect(await end()).toBe("9999\n300000\n");
+  await tab.button("Jump to the end").click();
+  await expect.poll(end).toBe("8\n4999\n5000\n");
+});
+
+test("a lease is renewed", async () => {
+  const [, id] = await start({ lease: { durationMs: 600_000 } });
+  const tab = await staged.open(`containers/${id}`);
+  await tab.button("Renew").click();
+  await tab.field("Lease").fill("3 days");
+  await tab.confirm("Renew");
+  await tab.shows("ends in 2d23h");
+});
+
+test("a managed master's output is on its application's page, and its container offers no change", async () => {
+  const { heddle } = staged.cluster;
+  const { id } = await heddle.submitApp({
+    name: "managed",
+    master: { launch: { command: ["sh", "-c", "echo leading; exec sleep 600"] } },
+  });
+  onTestFinished(() => heddle.cancelApp(id).then(() => heddle.wait(id)));
+  const [master] = await running(staged.cluster, id, 1);
+  const tab = await staged.open(`apps/${id}`);
+  await tab.shows(/stdout\s+leading/);
+  await tab.link(master).first().click();
+  await tab.shows(/Ask\s+@master/);
+  expect(await tab.page.locator("main").getByRole("button").count()).toBe(0);
+});
+
+test("an array's containers are paged, searched and narrowed to the failed, and Back keeps the place", async () => {
+  const { heddle } = staged.cluster;
+  const launch = { command: ["sh", "-c", '[ "$HEDDLE_INDEX" != 7 ]'] };
+  const asks = [{ name: "part2", count: 60, resources: { cpuMillis: 500, memoryMiB: 64 }, launch }];
+  const { id } = await heddle.wait((await heddle.submitApp({ name: "array", asks })).id);
+  const tab = await staged.open(`apps/${id}`);
+  const indexes = async () => (await tab.rows("Containers")).map((row) => Number(/\[(\d+)\]/.exec(row)[1]));
+  const card = tab.page.getByRole("region", { name: "Containers" });
+  await expect.poll(indexes).toHaveLength(50);
+  await card.getByRole("button", { name: "Next" }).click();
+  await expect.poll(indexes).toEqual([9, 8, 7, 6, 5, 4, 3, 2, 1, 0]);
+  await card.getByRole("link").first().click();
+  await tab.shows(/Ask\s+part2\[9\].*It wrote nothing/s);
+  await tab.page.goBack();
+  await expect.poll(indexes).toHaveLength(10);
+
+  for (const [typed, found] of [
+    ["33", [33]],
+    ["part2[12]", [12]],
+    ["elsewhere", []],
+  ]) {
+    await tab.field("Index, ask or node").fill(typed);
+    await expect.poll(indexes).toEqual(found);
+  }
+  await tab.field("Index, ask or node").fill("part2");
+  await tab.field("Containers shown").selectOption("Failed");
+  await expect
+    .poll(() => tab.rows("Containers"))
+    .toEqual([expect.stringContaining("part2[7] | a | exited with code 1")]);
+});
+
+test("when a machine is away its page says what to do, and the end of a failed container's output still shows", async () => {
+  const { cluster } = staged;
+  const agent = await cluster.addAgent("b", ["--cpu", "1", "--memory", "1G"]);
+  const ask = {
+    name: "main",
+    placement: { nodes: ["b"] },
+    launch: { command: ["sh", "-c", "seq 10000; echo FATAL; exit 1"] },
+  };
+  const { id } = await cluster.heddle.wait((await cluster.heddle.submitApp({ name: "doomed", asks: [ask] })).id);
+  await agent.kill();
+  const tab = await staged.open("nodes/b", { expectedErrors: /status of 404/ });
+  await tab.shows("Check the machine and its agent");
+  await tab.go(`apps/${id}`);
+  await tab.shows(/This is only the end.*10000\nFATAL/s);
+
+  await tab.go("nodes/b");
+  await tab.shows("Check the machine and its agent");
+  await cluster.heddle.removeNode("b");
+  await tab.shows(/There is no node "b"\.\s+Try again\s*$/);
 });

@@ -78,8 +78,31 @@ test("the overview shows what lending gains, beside real use", async () => {
       return data.filter((blue, i) => i % 4 === 2 && blue > data[i - 2] + 100).length;
     });
   await expect.poll(paintedPixels).toBeGreaterThan(1000);
+});
+
+test("the overview draws as much of the history as is chosen", async () => {
+  const tab = await staged.open("nowhere");
+  const [idle, full] = [0, 8000].map((cpuMillis) => ({ cpuMillis, memoryMiB: 0 }));
+  const point = (hoursAgo, guaranteed) => ({
+    at: Date.now() - hoursAgo * 3_600_000,
+    capacity: full,
+    guaranteed,
+    opportunistic: idle,
+  });
+  await tab.page.route("**/history", (route) =>
+    route.fulfill({ json: { items: [point(5, full), point(2, idle), point(0, idle)] } }),
+  );
+  await tab.go("");
+  const guaranteedAtStart = async () => {
+    await tab.page
+      .locator(".u-over")
+      .first()
+      .hover({ position: { x: 3, y: 20 } });
+    return /Guaranteed\s*(\d+)/.exec(await tab.page.locator(".u-legend").first().innerText())[1];
+  };
+  await expect.poll(guaranteedAtStart).toBe("0");
   await tab.field("Time shown").selectOption("Last day");
-  expect(tab.page.url()).toMatch(/span=24h$/);
+  await expect.poll(guaranteedAtStart).toBe("8");
 });
 
 test("the map and the list of nodes follow the filters, and a tile leads to its node's thresholds and containers", async () => {
@@ -175,29 +198,32 @@ test("only the page of one node or container reads from a node's object", async 
   expect(tab.calls.filter((call) => /\/(nodes|containers)\//.test(call))).toEqual([]);
 });
 
-test("a tab asks rarely when unattended, not at all when hidden, and at once when it is looked at again", async () => {
+test("a tab asks rarely when unattended, not at all when hidden, and often again when it is looked at", async () => {
   const tab = await staged.open("queues", { clock: true });
   await tab.shows("daily");
-  const { clock } = tab.page;
-  /** Requests that it has sent, once each has been answered. */
-  const callsAfter = async (seconds) => {
-    const before = tab.calls.length;
-    for (let passed = 0; passed < seconds; passed += 5) {
-      await clock.fastForward(5000);
-      await tab.page.evaluate(() => fetch("/healthz"));
-    }
-    return tab.calls.length - before;
-  };
-  await clock.fastForward(130_000);
-  await callsAfter(10);
-  expect(await callsAfter(90)).toSatisfy((calls) => calls >= 1 && calls <= 4);
+  await tab.page.clock.fastForward(130_000);
+  await tab.callsIn(10);
+  expect(await tab.callsIn(90)).toSatisfy((calls) => calls >= 1 && calls <= 4);
 
   await tab.setHidden(true);
-  await callsAfter(5);
-  expect(await callsAfter(120)).toBe(0);
-  const before = tab.calls.length;
+  await tab.callsIn(5);
+  expect(await tab.callsIn(120)).toBe(0);
   await tab.setHidden(false);
-  await expect.poll(() => tab.calls.length).toBeGreaterThan(before);
+  await tab.callsIn(5);
+  expect(await tab.callsIn(30)).toBeGreaterThanOrEqual(2);
+});
+
+test("a page that cannot change, or that does not exist, is not asked for again", async () => {
+  const { heddle } = staged.cluster;
+  const { id } = await heddle.cancelApp((await heddle.submitApp({ name: "over" })).id);
+  for (const [path, text] of [
+    [`apps/${id}`, /not been granted.*app\.finished/s],
+    ["apps/app-9999", "There is no application"],
+  ]) {
+    const tab = await staged.open(path, { clock: true, expectedErrors: /status of 404/ });
+    await tab.shows(text);
+    expect(await tab.callsIn(30)).toBe(0);
+  }
 });
 
 test.each(["light", "dark"])(

@@ -43,6 +43,7 @@ async function newTab(browser, url, { expectedErrors = /^$/, clock = false, ...o
   const faults = [];
   /** The method and address of each call to the API, below the cluster. */
   const calls = [];
+  const unanswered = new Set();
   page.on(
     "console",
     (line) => line.type() === "error" && !expectedErrors.test(line.text()) && faults.push(line.text()),
@@ -52,8 +53,11 @@ async function newTab(browser, url, { expectedErrors = /^$/, clock = false, ...o
     if (!request.url().startsWith(url) && !request.url().startsWith("data:"))
       faults.push(`a request to ${request.url()}`);
     const [, call] = request.url().split("/v1/clusters/default");
-    if (call !== undefined) calls.push(`${request.method()} ${call}`);
+    if (call === undefined) return;
+    calls.push(`${request.method()} ${call}`);
+    unanswered.add(request);
   });
+  for (const end of ["requestfinished", "requestfailed"]) page.on(end, (request) => unanswered.delete(request));
   onTestFinished(async () => {
     await context.close();
     expect(faults).toEqual([]);
@@ -76,6 +80,18 @@ async function newTab(browser, url, { expectedErrors = /^$/, clock = false, ...o
         .getByRole("table", { name, exact: true })
         .locator("tbody tr")
         .evaluateAll((rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" | "))),
+    /** With `clock`: lets this much time pass, and counts the calls made. */
+    async callsIn(seconds) {
+      const before = calls.length;
+      for (let passed = 0; passed < seconds; passed += 5) {
+        await page.clock.fastForward(5000);
+        // A reply that came after the next jump would look slow, and the page would rest longer.
+        await page.evaluate(() => fetch("/healthz"));
+        await until("all are answered", () => unanswered.size === 0);
+        await page.evaluate(() => fetch("/healthz"));
+      }
+      return calls.length - before;
+    },
     /** Headless tabs always count as visible, so this tells the page what a browser would. */
     setHidden: (hidden) =>
       page.evaluate((value) => {

@@ -3,6 +3,7 @@ import type { App, Container } from "../../client/index.ts";
 import {
   ago,
   counted,
+  describeCommand,
   describeIfAny,
   describeLease,
   describeLeaseLeft,
@@ -69,7 +70,7 @@ export function describeApp(app: App): Block[] {
       EACH: (ask) => formatResources(ask.resources),
       TYPE: (ask) => `${ask.execution ?? "guaranteed"}${ask.gang ? " gang" : ""}`,
       ...(app.asks.some(({ lease }) => lease) && { LEASE: ({ lease }) => lease && describeLease(lease) }),
-      COMMAND: (ask) => ask.command?.join(" "),
+      COMMAND: (ask) => ask.command && describeCommand(ask.command),
     },
     { loose: ["COMMAND"], optional: ["COMMAND", "TYPE", "LEASE", "EACH"] },
   );

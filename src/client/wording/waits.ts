@@ -67,9 +67,7 @@ export function describeProspects(wait: Wait): string[] {
   const left = rejectionsOf(wait).reduce((rest, { count }) => rest - count, nodes);
   return [
     ...(position === undefined ? [] : [`It is number ${position} in its queue's line.`]),
-    ...(expectedAt === undefined
-      ? []
-      : [`It is expected to start ${due(expectedAt)}, at ${new Date(expectedAt).toISOString()}.`]),
-    `${left} of ${counted(nodes, "node")} could take it now.`,
+    ...(expectedAt === undefined ? [] : [`It is expected to start ${due(expectedAt)}.`]),
+    `${left} of ${counted(nodes, "node")} could take one container now.`,
   ];
 }

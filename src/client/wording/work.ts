@@ -57,3 +57,8 @@ export function describeLeaseLeft({ state, forever, leaseEndsAt, pendingRenewal 
 export function totalOf({ asks }: App, field: "count" | "waiting" | "live" | "succeeded" | "failed"): number {
   return asks.reduce((total, ask) => total + ask[field], 0);
 }
+
+/** Quotes show where an argument begins and ends. */
+export function describeCommand(command: string[]): string {
+  return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}

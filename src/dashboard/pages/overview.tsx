@@ -7,7 +7,7 @@ import { type Address, linkTo } from "../address.ts";
 import { useLive } from "../live.ts";
 import { CPU, formatCount, MEASURES, type Measure } from "../measures.ts";
 import { Chart } from "../parts/chart.tsx";
-import { ChoiceFilter } from "../parts/forms.tsx";
+import { ChoiceFilter, chosen } from "../parts/filters.tsx";
 import { Card, Heading } from "../parts/layout.tsx";
 import { allocated } from "../parts/load.tsx";
 import { Loaded, NoNodes } from "../parts/notices.tsx";
@@ -16,7 +16,7 @@ import { useSession } from "../session.ts";
 import { QueueTable } from "./queues.tsx";
 
 const HOUR_MS = 3_600_000;
-const SPANS_MS: Record<string, number> = { "10m": HOUR_MS / 6, "": HOUR_MS, "6h": 6 * HOUR_MS, "24h": 24 * HOUR_MS };
+const SPANS_MS = { "10m": HOUR_MS / 6, "": HOUR_MS, "6h": 6 * HOUR_MS, "24h": 24 * HOUR_MS };
 const SPANS = { "10m": "Last 10 minutes", "": "Last hour", "6h": "Last 6 hours", "24h": "Last day" };
 const BUSIEST = 8;
 
@@ -36,7 +36,7 @@ async function readOverview(heddle: Heddle, signal: AbortSignal): Promise<Overvi
 }
 
 export function OverviewPage({ query }: Pick<Address, "query">): JSX.Element {
-  const spanMs = SPANS_MS[query.span ?? ""] ?? HOUR_MS;
+  const spanMs = SPANS_MS[chosen(query.span, SPANS) ?? ""];
   return (
     <>
       <Heading title="Overview">
@@ -79,22 +79,28 @@ function Figures({ totals, tenants }: Omit<Overview, "points">): JSX.Element {
   const { identity } = useSession();
   const { ready, ...others } = totals.nodes;
   const troubles = Object.entries(others).flatMap(([state, count]) =>
-    count > 0 ? [`${formatCount(count)} ${state}`] : [],
+    count > 0 ? [`${formatCount(count)} ${state === "draining" ? "draining or drained" : state}`] : [],
   );
-  const waiting = tenants.reduce((sum, tenant) => sum + tenant.waiting, 0);
+  // A tenant's token lists only its own tenant, so these are then its own figures.
+  const total = (field: "apps" | "containers" | "waiting"): number =>
+    tenants.reduce((sum, each) => sum + each[field], 0);
+  const whose = identity.tenant !== undefined && `of ${identity.tenant}`;
   const appsLink = may(identity, "listApps") ? linkTo("apps", undefined, { state: "live" }) : undefined;
   return (
     <ul class="figures">
       <Figure count={ready} what="Nodes ready" href={may(identity, "listNodes") ? linkTo("nodes") : undefined}>
         {troubles.join(", ")}
       </Figure>
-      <Figure count={totals.apps} what="Live applications" href={appsLink} />
-      <Figure count={totals.containers} what="Live containers" href={appsLink}>
-        {totals.capacity.gpus > 0 &&
-          `${totals.guaranteed.gpus + totals.opportunistic.gpus} of ${totals.capacity.gpus} GPUs`}
+      <Figure count={total("apps")} what="Live applications" href={appsLink}>
+        {whose}
       </Figure>
-      <Figure count={waiting} what="Containers waiting" href={linkTo("queues")}>
-        {identity.tenant !== undefined && `of ${identity.tenant}`}
+      <Figure count={total("containers")} what="Live containers" href={appsLink}>
+        {whose ||
+          (totals.capacity.gpus > 0 &&
+            `${totals.guaranteed.gpus + totals.opportunistic.gpus} of ${totals.capacity.gpus} GPUs`)}
+      </Figure>
+      <Figure count={total("waiting")} what="Containers waiting" href={linkTo("queues")}>
+        {whose}
       </Figure>
     </ul>
   );

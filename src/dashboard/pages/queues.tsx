@@ -5,7 +5,7 @@ import { describeBounds, describeIfAny, percent } from "../../client/wording/ind
 import { type Address, linkTo } from "../address.ts";
 import { useLive } from "../live.ts";
 import { formatCount } from "../measures.ts";
-import { SearchFilter } from "../parts/forms.tsx";
+import { SearchFilter } from "../parts/filters.tsx";
 import { Card, Heading, Legend } from "../parts/layout.tsx";
 import { Meter } from "../parts/meter.tsx";
 import { Empty, Loaded } from "../parts/notices.tsx";
@@ -55,7 +55,7 @@ export function QueueTable({ queues }: { queues: Queue[] }): JSX.Element {
       rows={queues}
       keyOf={({ path }) => path}
       columns={[
-        { title: "Queue", cell: (queue) => <QueueName queue={queue} /> },
+        { title: "Queue", kind: "name", cell: (queue) => <QueueName queue={queue} /> },
         {
           title: "Share",
           cell: ({ share, fairShare }) => (

@@ -22,6 +22,7 @@ interface Props {
 }
 
 const HEIGHT = 220;
+const WIDTHS = { area: 0, line: 2, limit: 1 };
 const FONT = "12px system-ui, sans-serif";
 
 export function Chart(props: Props): JSX.Element {
@@ -113,8 +114,8 @@ function optionsFor(element: HTMLElement, latest: () => Props): uPlot.Options {
         ({ label, colour: name, shape }, i): uPlot.Series => ({
           label,
           stroke: colour(name),
-          fill: shape === "area" ? `${colour(name)}66` : undefined,
-          width: shape === "line" ? 2 : 1,
+          fill: shape === "area" ? `${colour(name)}80` : undefined,
+          width: WIDTHS[shape],
           dash: shape === "limit" ? [6, 4] : undefined,
           paths: uPlot.paths.stepped?.({ align: 1 }),
           points: { show: false },

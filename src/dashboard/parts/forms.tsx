@@ -1,9 +1,8 @@
-/** Fields, filters, and the dialog that asks before anything is changed. */
+/** Fields, and the dialog that asks before anything is changed. */
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Parsed } from "../../protocol/units.ts";
-import { changeQuery } from "../address.ts";
-import { adviceFor } from "./notices.tsx";
+import { Failure } from "./notices.tsx";
 
 /** By the name of the field, without spaces around. */
 export type Values = Readonly<Record<string, string | undefined>>;
@@ -86,6 +85,11 @@ interface DialogProps {
 export function Dialog({ title, action, isDangerous, onSubmit, onInput, onClose, children }: DialogProps): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   const { submit, isBusy, error } = useSubmit(onSubmit);
+  const [mended, setMended] = useState<Error>();
+  const edit = (): void => {
+    setMended(error);
+    onInput?.();
+  };
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
@@ -94,19 +98,20 @@ export function Dialog({ title, action, isDangerous, onSubmit, onInput, onClose,
   }, []);
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
-      <form onSubmit={submit} onInput={onInput}>
+      <form onSubmit={submit} onInput={edit}>
         <h2>{title}</h2>
         {children}
-        {error !== undefined && (
-          <p class="notice bad" role="alert">
-            {adviceFor(error)}
-          </p>
-        )}
+        {error !== undefined && error !== mended && <Failure error={error} />}
         <div class="controls">
           <button type="button" onClick={onClose}>
             Close
           </button>
-          <button type="submit" class={isDangerous ? "danger" : "primary"} aria-disabled={isBusy}>
+          <button
+            type="submit"
+            class={isDangerous ? "danger" : "primary"}
+            aria-disabled={isBusy}
+            onClick={ignoreDoubleClick}
+          >
             {action}
           </button>
         </div>
@@ -115,53 +120,7 @@ export function Dialog({ title, action, isDangerous, onSubmit, onInput, onClose,
   );
 }
 
-interface FilterProps {
-  label: string;
-  /** In the page's address. */
-  name: string;
-  value: string | undefined;
-}
-
-const TYPING_MS = 150;
-
-export function SearchFilter({ label, name, value = "" }: FilterProps): JSX.Element {
-  const [typed, setTyped] = useState(value);
-  useEffect(() => setTyped((text) => (text.trim() === value ? text : value)), [value]);
-  useEffect(() => {
-    if (typed.trim() === value) return undefined;
-    const timer = setTimeout(() => changeQuery({ [name]: typed.trim() }), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
-  return (
-    <input
-      type="search"
-      aria-label={label}
-      placeholder={label}
-      maxLength={200}
-      value={typed}
-      onInput={({ currentTarget }) => setTyped(currentTarget.value)}
-    />
-  );
-}
-
-/** `choices` gives the text of each value. The empty value is the default. */
-export function ChoiceFilter({
-  label,
-  name,
-  value = "",
-  choices,
-}: FilterProps & { choices: Record<string, string> }): JSX.Element {
-  return (
-    <select
-      aria-label={label}
-      value={value}
-      onChange={({ currentTarget }) => changeQuery({ [name]: currentTarget.value })}
-    >
-      {Object.entries(choices).map(([choice, text]) => (
-        <option key={choice} value={choice}>
-          {text}
-        </option>
-      ))}
-    </select>
-  );
+/** The first click may have turned the button into one that confirms. */
+function ignoreDoubleClick(event: MouseEvent): void {
+  if (event.detail > 1) event.preventDefault();
 }

@@ -27,7 +27,7 @@ export function Heading({ title, trail, badge, children }: HeadingProps): JSX.El
           ))}
         </nav>
       )}
-      <h1>{title}</h1>
+      <h1 class={title.length > 60 ? "long" : undefined}>{title}</h1>
       {badge && <Badge {...badge} />}
       <div class="controls">{children}</div>
     </div>

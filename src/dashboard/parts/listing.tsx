@@ -1,8 +1,8 @@
-/** A listing that the server pages. */
+/** A listing that the server pages. Its place is in the page's address, so Back returns to it. */
 import type { JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
 import type { Heddle } from "../../client/heddle.ts";
 import type { Page } from "../../protocol/schemas/common.ts";
+import { type Address, changeQuery } from "../address.ts";
 import { type Live, useLive } from "../live.ts";
 import { Pager, ROWS_PER_PAGE } from "./table.tsx";
 
@@ -11,15 +11,13 @@ const MOST_REQUESTS = 10;
 
 type List<T> = (heddle: Heddle, page: { cursor?: string; limit: number }, signal: AbortSignal) => Promise<Page<T>>;
 
-export interface Listing<T> extends Live<Page<T>> {
+interface Listing<T> extends Live<Page<T>> {
   readonly pager: JSX.Element;
 }
 
-/** A change of `filters` goes back to the first page. */
-export function useListing<T>(list: List<T>, filters: (string | undefined)[]): Listing<T> {
-  const filter = useMemo(() => Symbol(), filters);
-  const [place, setPlace] = useState<{ filter: symbol; cursors: string[] }>();
-  const cursors = place?.filter === filter ? place.cursors : [];
+/** It is read afresh when `query` changes, and only then if `isFinal`. */
+export function useListing<T>(list: List<T>, query: Address["query"], isFinal = false): Listing<T> {
+  const cursors = query.pages?.split(" ") ?? [];
   const start = cursors.at(-1);
 
   const live = useLive<Page<T> & { start?: string }>(
@@ -34,13 +32,14 @@ export function useListing<T>(list: List<T>, filters: (string | undefined)[]): L
       }
       return { items, next, start };
     },
-    [filter, start],
+    [query, isFinal],
+    () => isFinal,
   );
 
   const next = live.data?.next;
   const turn = (page: number): void => {
-    if (page < cursors.length) setPlace({ filter, cursors: cursors.slice(0, page) });
-    else if (next !== undefined && live.data?.start === start) setPlace({ filter, cursors: [...cursors, next] });
+    if (page < cursors.length) changeQuery({ pages: cursors.slice(0, page).join(" ") });
+    else if (live.data?.start === start) changeQuery({ pages: [...cursors, next].join(" ") });
   };
   return { ...live, pager: <Pager page={cursors.length} isLast={next === undefined} onTurn={turn} /> };
 }

@@ -26,6 +26,7 @@ export function LoadMeter({ load, measure }: { load: Load; measure: Measure }): 
       parts={{ guaranteed: load.guaranteed[key], opportunistic: load.opportunistic[key] }}
       marks={{ capacity: total > capacity ? capacity : undefined, used: load.used?.[key] }}
       text={`${format(total)} of ${format(capacity)}`}
+      hint={load.used && `The green mark is what is in use: ${format(load.used[key])}`}
     />
   );
 }

@@ -9,14 +9,15 @@ interface Props {
   marks?: Record<string, number | undefined>;
   /** The same in words. */
   text: string;
+  hint?: string;
 }
 
-export function Meter({ whole, parts, marks = {}, text }: Props): JSX.Element {
+export function Meter({ whole, parts, marks = {}, text, hint }: Props): JSX.Element {
   const sum = Object.values(parts).reduce((total, amount) => total + amount, 0);
   const scale = Math.max(whole, sum, Number.MIN_VALUE);
   const part = (amount: number): string => `${100 * Math.min(amount / scale, 1)}%`;
   return (
-    <span class="meter">
+    <span class="meter" title={hint}>
       <span class="track" aria-hidden="true">
         {Object.entries(parts).map(
           ([kind, amount]) => amount > 0 && <i key={kind} class={kind} style={{ width: part(amount) }} />,

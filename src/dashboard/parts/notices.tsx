@@ -6,7 +6,16 @@ import type { Live } from "../live.ts";
 export function adviceFor(error: Error): string {
   if (error instanceof ConnectionError)
     return "The server does not answer. Check your connection, and that it is running.";
-  return `${error.message.charAt(0).toUpperCase()}${error.message.slice(1).replace(/\.?$/, ".")}`;
+  // An id or a field's name keeps its case.
+  return error.message.replace(/^[a-z](?=[a-z]* )/, (initial) => initial.toUpperCase()).replace(/\.?$/, ".");
+}
+
+export function Failure({ error, children }: { error: Error; children?: ComponentChildren }): JSX.Element {
+  return (
+    <p class="notice bad" role="alert">
+      {adviceFor(error)} {children}
+    </p>
+  );
 }
 
 export function Empty({ children }: { children: ComponentChildren }): JSX.Element {
@@ -33,12 +42,12 @@ export function Loaded<T>({
   return (
     <>
       {error !== undefined && (
-        <p class="notice bad" role="alert">
-          {adviceFor(error)} {data !== undefined && "What is shown may be out of date. "}
+        <Failure error={error}>
+          {data !== undefined && "What is shown may be out of date. "}
           <button type="button" onClick={refresh}>
             Try again
           </button>
-        </p>
+        </Failure>
       )}
       {data !== undefined ? children(data) : error === undefined && <p class="empty loading">Loading…</p>}
     </>

@@ -3,8 +3,8 @@ import { useState } from "preact/hooks";
 
 export interface Column<Row> {
   readonly title: string;
-  /** `number` is aligned right, `text` may wrap, and `wide` takes the room that is left. */
-  readonly kind?: "number" | "text" | "wide";
+  /** `number` is aligned right, `name` is cut short if it is long, `text` may wrap, and `wide` takes the room that is left. */
+  readonly kind?: "number" | "name" | "text" | "wide";
   /** In place of the title, which screen readers still get. */
   readonly head?: ComponentChildren;
   cell(row: Row): ComponentChildren;
@@ -39,7 +39,7 @@ export function Table<Row>({ label, rows, keyOf, columns }: Props<Row>): JSX.Ele
           {rows.map((row) => (
             <tr key={keyOf(row)}>
               {shown.map(({ title, kind, cell }) => (
-                <td key={title} class={kind}>
+                <td key={title} class={kind} data-title={title}>
                   {cell(row)}
                 </td>
               ))}
@@ -62,8 +62,8 @@ export function PagedTable<Row>({
   const page = Math.min(wanted, last);
   return (
     <>
-      <Table {...table} rows={rows.slice(page * perPage, (page + 1) * perPage)} />
       <Pager page={page} isLast={page === last} onTurn={setPage} />
+      <Table {...table} rows={rows.slice(page * perPage, (page + 1) * perPage)} />
     </>
   );
 }

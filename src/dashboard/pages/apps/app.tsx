@@ -3,16 +3,18 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Heddle } from "../../../client/heddle.ts";
 import type { App, Explanation } from "../../../client/index.ts";
-import { ago, counted, describeIfAny, describeLease, totalOf } from "../../../client/wording/index.ts";
+import { counted, describeCommand, describeIfAny, describeLease, totalOf } from "../../../client/wording/index.ts";
+import { MASTER_ASK } from "../../../protocol/ids.ts";
 import { formatResources } from "../../../protocol/units.ts";
 import { type Address, linkTo } from "../../address.ts";
 import { useLive } from "../../live.ts";
-import { formatCount } from "../../measures.ts";
+import { formatCount, formatMoment } from "../../measures.ts";
 import { Dialog } from "../../parts/forms.tsx";
 import { Card, type FactList, Facts, Heading } from "../../parts/layout.tsx";
 import { Loaded } from "../../parts/notices.tsx";
 import { PagedTable } from "../../parts/table.tsx";
 import { useSession } from "../../session.ts";
+import { Output } from "../containers/output.tsx";
 import { EventList, useEvents } from "./events.tsx";
 import { Progress } from "./progress.tsx";
 import { Timeline } from "./timeline.tsx";
@@ -23,15 +25,18 @@ interface Standing {
   readonly explanation: Explanation;
 }
 
-async function readStanding(heddle: Heddle, id: string, signal: AbortSignal, previous?: Standing): Promise<Standing> {
-  if (previous?.app.finishedAt !== undefined) return previous;
+async function readStanding(heddle: Heddle, id: string, signal: AbortSignal): Promise<Standing> {
   const [app, explanation] = await Promise.all([heddle.getApp(id, signal), heddle.explainApp(id, signal)]);
   return { app, explanation };
 }
 
 export function AppPage({ id, query }: { id: string; query: Address["query"] }): JSX.Element {
   const { heddle } = useSession();
-  const live = useLive<Standing>((client, signal, previous) => readStanding(client, id, signal, previous));
+  const live = useLive(
+    (client, signal) => readStanding(client, id, signal),
+    [],
+    ({ app }) => app.finishedAt !== undefined,
+  );
   const [isCancelling, setCancelling] = useState(false);
   const state = live.data?.app.state;
   const close = (): void => {
@@ -63,8 +68,8 @@ export function AppPage({ id, query }: { id: string; query: Address["query"] }):
                 onClose={close}
               >
                 <p>
-                  This stops its {counted(totalOf(app, "live"), "live container")}, and drops whatever waits. It cannot
-                  be undone.
+                  This stops {app.kind === "managed" && "its master and "}its{" "}
+                  {counted(totalOf(app, "live"), "live container")}, and drops whatever waits. It cannot be undone.
                 </p>
               </Dialog>
             )}
@@ -85,8 +90,8 @@ function factsOf(app: App): FactList {
     Attempt: app.attempt > 0 && app.attempt,
     Master: masterContainer && <a href={linkTo("containers", masterContainer)}>{masterContainer}</a>,
     Holds: describeIfAny(app.resources),
-    Submitted: ago(app.submittedAt),
-    Finished: ago(app.finishedAt),
+    Submitted: formatMoment(app.submittedAt),
+    Finished: formatMoment(app.finishedAt),
     Message: app.message,
   };
 }
@@ -106,20 +111,33 @@ function Asks({ app: { asks } }: { app: App }): JSX.Element {
           { title: "Each", cell: ({ resources }) => formatResources(resources) },
           { title: "Type", cell: ({ execution = "guaranteed", gang }) => `${execution}${gang ? " gang" : ""}` },
           asks.some(({ lease }) => lease) && { title: "Lease", cell: ({ lease }) => lease && describeLease(lease) },
-          { title: "Command", kind: "text", cell: ({ command }) => command && <code>{command.join(" ")}</code> },
+          { title: "Command", kind: "text", cell: ({ command }) => command && <code>{describeCommand(command)}</code> },
         ]}
       />
     </Card>
   );
 }
 
-/** The two views that are made from its events. */
+/** The views that follow its events. */
 function Course({ app, query }: { app: App; query: Address["query"] }): JSX.Element {
   const events = useEvents(app);
   return (
     <>
       <Timeline app={app} events={events.data ?? []} query={query} />
+      {(app.kind === "managed" || totalOf(app, "count") === 1) && <MainOutput app={app} />}
       <EventList events={events} />
     </>
   );
+}
+
+/** Of its master or its only index, in their latest container. That changes only with an event. */
+function MainOutput({ app: { id, kind, cursor } }: { app: App }): JSX.Element | undefined {
+  const query = { app: id, ask: kind === "managed" ? MASTER_ASK : undefined, order: "newest", limit: 1 } as const;
+  const { data } = useLive(
+    (heddle, signal) => heddle.listContainers(query, signal),
+    [cursor],
+    () => true,
+  );
+  const [container] = data?.items ?? [];
+  return container && <Output key={container.id} container={container} />;
 }

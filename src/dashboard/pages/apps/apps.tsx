@@ -5,7 +5,7 @@ import { ago, describeIfAny, totalOf } from "../../../client/wording/index.ts";
 import type { AppsQuery } from "../../../protocol/schemas/apps.ts";
 import { type Address, linkTo } from "../../address.ts";
 import { formatCount } from "../../measures.ts";
-import { ChoiceFilter, SearchFilter } from "../../parts/forms.tsx";
+import { ChoiceFilter, chosen, SearchFilter } from "../../parts/filters.tsx";
 import { Badge, Card, Heading, Legend } from "../../parts/layout.tsx";
 import { useListing } from "../../parts/listing.tsx";
 import { Empty, Loaded } from "../../parts/notices.tsx";
@@ -22,12 +22,12 @@ const STATES: Record<NonNullable<AppsQuery["state"]> | "", string> = {
   cancelled: "Cancelled",
 };
 
-export function AppsPage({ query: { search, state, tenant, queue } }: Pick<Address, "query">): JSX.Element {
-  const filters = { search, tenant, queue, state: state as AppsQuery["state"] };
-  const listing = useListing(
-    (heddle, page, signal) => heddle.listApps({ ...filters, ...page }, signal),
-    Object.values(filters),
-  );
+export function AppsPage({ query }: Pick<Address, "query">): JSX.Element {
+  const { search, state, tenant, queue } = query;
+  const filters = { search, tenant, queue, state: chosen(state, STATES) };
+  const listing = useListing((heddle, page, signal) => heddle.listApps({ ...filters, ...page }, signal), query);
+  const place = [tenant, queue].filter(Boolean).join("/");
+  const container = /^c-\d+$/i.exec(search ?? "")?.[0].toLowerCase();
   const isFiltered = Object.values(filters).some(Boolean);
   return (
     <>
@@ -39,9 +39,15 @@ export function AppsPage({ query: { search, state, tenant, queue } }: Pick<Addre
       <Loaded live={listing}>
         {({ items, next }) => (
           <Card
-            title={tenant === undefined ? "Newest first" : `In ${[tenant, queue].filter(Boolean).join("/")}`}
-            controls={<Legend keys={PROGRESS_KEYS} />}
+            title={place ? `In ${place}` : "Newest first"}
+            controls={
+              <>
+                <Legend keys={PROGRESS_KEYS} />
+                {listing.pager}
+              </>
+            }
           >
+            {container && <a href={linkTo("containers", container)}>Go to container {container}</a>}
             {items.length > 0 && <AppTable apps={items} />}
             {items.length === 0 && isFiltered && (
               <Empty>
@@ -55,7 +61,6 @@ export function AppsPage({ query: { search, state, tenant, queue } }: Pick<Addre
                 Nothing has been submitted yet. Try <code>heddle run -- echo hello</code>.
               </Empty>
             )}
-            {listing.pager}
           </Card>
         )}
       </Loaded>
@@ -70,10 +75,18 @@ function AppTable({ apps }: { apps: App[] }): JSX.Element {
       rows={apps}
       keyOf={({ id }) => id}
       columns={[
-        { title: "Id", cell: ({ id }) => <a href={linkTo("apps", id)}>{id}</a> },
-        { title: "Name", kind: "text", cell: ({ name }) => name },
-        { title: "Queue", cell: ({ tenant, queue }) => `${tenant}/${queue}` },
+        { title: "Id", cell: ({ id }) => id },
+        {
+          title: "Name",
+          kind: "name",
+          cell: ({ id, name }) => (
+            <a href={linkTo("apps", id)} title={name}>
+              {name}
+            </a>
+          ),
+        },
         { title: "State", cell: ({ state }) => <Badge state={state} /> },
+        { title: "Queue", kind: "name", cell: ({ tenant, queue }) => `${tenant}/${queue}` },
         { title: "Succeeded", cell: (app) => <Progress countOf={(field) => totalOf(app, field)} /> },
         { title: "Live", kind: "number", cell: (app) => formatCount(totalOf(app, "live")) },
         { title: "Waiting", kind: "number", cell: (app) => formatCount(totalOf(app, "waiting")) },

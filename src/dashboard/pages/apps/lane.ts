@@ -1,6 +1,6 @@
 /** What the timeline draws for one container, worked out from its events. */
 import type { Container, Event, Resources } from "../../../client/index.ts";
-import { describeEvent } from "../../../client/wording/index.ts";
+import { describeEvent, describeOutcome, nameContainer } from "../../../client/wording/index.ts";
 import { isBlameless } from "../../../protocol/outcomes.ts";
 import { equal } from "../../../protocol/resources.ts";
 
@@ -15,7 +15,7 @@ interface Stretch {
 
 interface Mark {
   readonly at: number;
-  readonly kind: "resized" | "promoted" | "demoted" | "evicted";
+  readonly kind: "resized" | "promoted" | "demoted" | "paused" | "evicted";
   readonly text: string;
 }
 
@@ -47,17 +47,25 @@ export function laneOf(container: Container, events: readonly ContainerEvent[], 
     ...start,
     untilAt: starts[i + 1]?.fromAt ?? Math.max(container.finishedAt ?? now, start.fromAt),
   }));
-  const marks = events.flatMap((event, i): Mark[] => {
-    const kind = markOf(event, events[i - 1]?.container);
-    return kind === undefined ? [] : [{ at: event.at, kind, text: describeEvent(event) }];
-  });
+  const marks = events.flatMap((event, i) =>
+    changesIn(event, events[i - 1]?.container).map(
+      (kind): Mark => ({ at: event.at, kind, text: describeEvent(event) }),
+    ),
+  );
+  // This is known even when its event is no longer kept.
+  const { outcome, finishedAt } = container;
+  if (outcome !== undefined && finishedAt !== undefined && isBlameless(outcome))
+    marks.push({ at: finishedAt, kind: "evicted", text: `${nameContainer(container)} ${describeOutcome(outcome)}` });
   return { stretches, marks };
 }
 
-function markOf(event: ContainerEvent, before: Container | undefined): Mark["kind"] | undefined {
-  const { execution, resources, outcome } = event.container;
-  if (event.type === "container.finished") return outcome && isBlameless(outcome) ? "evicted" : undefined;
-  if (event.type !== "container.updated" || before === undefined) return undefined;
-  if (execution !== before.execution) return execution === "guaranteed" ? "promoted" : "demoted";
-  return equal(resources, before.resources) ? undefined : "resized";
+function changesIn(
+  { type, container: { execution, resources } }: ContainerEvent,
+  before: Container | undefined,
+): Mark["kind"][] {
+  if (type === "container.paused") return ["paused"];
+  if (type !== "container.updated" || before === undefined) return [];
+  const changes: Mark["kind"][] = equal(resources, before.resources) ? [] : ["resized"];
+  if (execution !== before.execution) changes.push(execution === "guaranteed" ? "promoted" : "demoted");
+  return changes;
 }

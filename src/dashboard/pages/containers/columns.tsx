@@ -1,7 +1,13 @@
 /** The columns that lists of containers choose from. */
 import type { JSX } from "preact";
 import type { Container } from "../../../client/index.ts";
-import { describeLeaseLeft, describeOutcome, describeState, describeUpdates } from "../../../client/wording/index.ts";
+import {
+  counted,
+  describeLeaseLeft,
+  describeOutcome,
+  describeState,
+  describeUpdates,
+} from "../../../client/wording/index.ts";
 import { hasFailed, succeeded } from "../../../protocol/outcomes.ts";
 import { formatResources } from "../../../protocol/units.ts";
 import { linkTo } from "../../address.ts";
@@ -28,9 +34,19 @@ export function NodeLink({ name }: { name: string }): JSX.Element {
 export const CONTAINER_COLUMNS = {
   container: { title: "Container", cell: ({ id }) => <a href={linkTo("containers", id)}>{id}</a> },
   app: { title: "Application", cell: ({ app }) => <a href={linkTo("apps", app)}>{app}</a> },
-  ask: { title: "Ask", cell: ({ ask, index }) => `${ask}[${index}]` },
-  node: { title: "Node", cell: ({ node }) => <NodeLink name={node} /> },
-  state: { title: "State", cell: (container) => <Badge {...standingOf(container)} /> },
+  ask: { title: "Ask", kind: "name", cell: ({ ask, index }) => `${ask}[${index}]` },
+  node: { title: "Node", kind: "name", cell: ({ node }) => <NodeLink name={node} /> },
+  state: {
+    title: "State",
+    cell: (container) => (
+      <>
+        <Badge {...standingOf(container)} />
+        {container.failures && container.state !== "finished" ? (
+          <span class="remark">after {counted(container.failures, "failure")}</span>
+        ) : null}
+      </>
+    ),
+  },
   type: { title: "Type", cell: ({ execution }) => execution },
   size: {
     title: "Size",

@@ -2,16 +2,11 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Container } from "../../../client/index.ts";
-import {
-  ago,
-  describeLeaseLeft,
-  describeOutcome,
-  describeUpdates,
-  describeUsage,
-} from "../../../client/wording/index.ts";
-import { formatMemory, formatResources } from "../../../protocol/units.ts";
-import { type Address, linkTo } from "../../address.ts";
+import { describeLeaseLeft, describeOutcome, describeUpdates, describeUsage } from "../../../client/wording/index.ts";
+import { formatDuration, formatMemory, formatResources } from "../../../protocol/units.ts";
+import { linkTo } from "../../address.ts";
 import { useLive } from "../../live.ts";
+import { formatMoment } from "../../measures.ts";
 import { type FactList, Facts, Heading } from "../../parts/layout.tsx";
 import { Loaded } from "../../parts/notices.tsx";
 import { UsageCharts } from "../../parts/usage-charts.tsx";
@@ -19,9 +14,11 @@ import { NodeLink, standingOf } from "./columns.tsx";
 import { Output } from "./output.tsx";
 import { type ContainerChange, changesOpenTo, UpdateDialog } from "./update-dialog.tsx";
 
-export function ContainerPage({ id, query }: { id: string; query: Address["query"] }): JSX.Element {
-  const live = useLive<Container>(async (heddle, signal, previous) =>
-    previous?.state === "finished" ? previous : heddle.getContainer(id, signal),
+export function ContainerPage({ id }: { id: string }): JSX.Element {
+  const live = useLive(
+    (heddle, signal) => heddle.getContainer(id, signal),
+    [],
+    ({ state }) => state === "finished",
   );
   const [change, setChange] = useState<ContainerChange>();
   const { data } = live;
@@ -47,14 +44,16 @@ export function ContainerPage({ id, query }: { id: string; query: Address["query
         {(container) => (
           <>
             <Facts facts={factsOf(container)} />
-            <Output container={id} query={query} />
+            <Output container={container} />
             {container.state !== "finished" && (
               <UsageCharts
                 of={container}
                 limitsOf={({ key }) => [{ label: "Size", colour: "capacity", amount: container.resources[key] }]}
               />
             )}
-            {change && <UpdateDialog container={container} change={change} onClose={close} />}
+            {change && container.state !== "finished" && (
+              <UpdateDialog container={container} change={change} onClose={close} />
+            )}
           </>
         )}
       </Loaded>
@@ -63,10 +62,11 @@ export function ContainerPage({ id, query }: { id: string; query: Address["query
 }
 
 function factsOf(container: Container): FactList {
-  const { ask, index, outcome, address, ports = {} } = container;
+  const { ask, index, outcome, address, ports = {}, startedAt, finishedAt } = container;
   return {
     Ask: `${ask}[${index}]`,
     Node: <NodeLink name={container.node} />,
+    "Earlier failures": container.failures,
     Type: container.execution,
     Size: formatResources(container.resources),
     Update: describeUpdates(container),
@@ -77,7 +77,8 @@ function factsOf(container: Container): FactList {
       .join(" "),
     Outcome: outcome && describeOutcome(outcome),
     "Peak memory": outcome?.peakMemoryMiB !== undefined && formatMemory(outcome.peakMemoryMiB),
-    Started: ago(container.startedAt),
-    Finished: ago(container.finishedAt),
+    Started: formatMoment(startedAt),
+    Ran: startedAt && finishedAt && `for ${formatDuration(finishedAt - startedAt)}`,
+    Finished: formatMoment(finishedAt),
   };
 }

@@ -1,82 +1,57 @@
-/** The end of a container's output, as it is written. */
+/** A container's output, as it is written. */
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import stripAnsi from "strip-ansi";
-import { ConnectionError, isRefused } from "../../../client/errors.ts";
-import type { Heddle } from "../../../client/heddle.ts";
-import type { LogStream } from "../../../client/index.ts";
-import type { Address } from "../../address.ts";
-import { untilNextRead, useWhileVisible } from "../../attention.ts";
-import { ChoiceFilter } from "../../parts/forms.tsx";
+import type { Container, LogStream } from "../../../client/index.ts";
 import { Card } from "../../parts/layout.tsx";
-import { adviceFor, Empty } from "../../parts/notices.tsx";
-import { useSession } from "../../session.ts";
+import { Empty, Failure } from "../../parts/notices.tsx";
+import { useTail } from "./tail.ts";
 
-/** A browser takes long to lay out much more. */
-const KEPT = 100_000;
-const PAINT_MS = 100;
-
-interface Props {
-  container: string;
-  stream: LogStream;
-}
-
-interface Reading {
-  readonly text: string;
-  /** Some output came before the text. */
-  readonly isCut: boolean;
-  readonly hasEnded?: boolean;
-  readonly error?: Error;
-}
-
-export function Output({ container, query }: { container: string; query: Address["query"] }): JSX.Element {
-  const stream = query.stream === "stderr" ? "stderr" : "stdout";
-  const choice = (
-    <ChoiceFilter label="Stream" name="stream" value={query.stream} choices={{ "": "stdout", stderr: "stderr" }} />
-  );
+export function Output({ container }: { container: Container }): JSX.Element {
+  const tails = { stdout: useTail(container, "stdout"), stderr: useTail(container, "stderr") };
+  const error = tails.stdout?.error ?? tails.stderr?.error;
+  const written = (["stdout", "stderr"] as const).filter((stream) => tails[stream]?.text);
+  const isAllRead = container.state === "finished" && tails.stdout && tails.stderr;
   return (
-    <Card title={`Output of ${container}`} controls={choice}>
-      <Stream key={stream} container={container} stream={stream} />
+    <Card title={`Output of ${container.id}`}>
+      {error && <Failure error={error} />}
+      {(tails.stdout?.isCut || tails.stderr?.isCut) && (
+        <p class="quiet">
+          This is only the end. <code>heddle logs {container.id}</code> gives all that is kept.
+        </p>
+      )}
+      {written.map((stream) => (
+        <Scroll key={stream} stream={stream} text={tails[stream]?.text ?? ""} />
+      ))}
+      {written.length === 0 && !error && <Empty>{isAllRead ? "It wrote nothing." : "Nothing yet."}</Empty>}
     </Card>
   );
 }
 
-function Stream({ container, stream }: Props): JSX.Element {
-  const { heddle } = useSession();
-  const [{ text, isCut, hasEnded, error }, setReading] = useState<Reading>({ text: "", isCut: false });
-  useWhileVisible((signal) => follow(heddle, { container, stream }, setReading, signal), []);
-
+/** It keeps to the end. While the reader has scrolled away from there, the text stands still. */
+function Scroll({ stream, text }: { stream: LogStream; text: string }): JSX.Element {
   const box = useRef<HTMLPreElement>(null);
-  // It keeps to the end, unless the reader has scrolled away from there.
-  const isAtEnd =
-    box.current === null || box.current.scrollTop + box.current.clientHeight >= box.current.scrollHeight - 4;
-  useLayoutEffect(() => {
-    if (isAtEnd) box.current?.scrollTo({ top: box.current.scrollHeight });
-  }, [text]);
-  const plain = useMemo(() => asOnTerminal(text), [text]);
-
+  const [held, setHeld] = useState<string>();
+  const shown = held ?? text;
+  const toEnd = (): void => box.current?.scrollTo({ top: box.current.scrollHeight });
+  useLayoutEffect(() => (held === undefined ? toEnd() : undefined), [shown, held]);
+  const onScroll = (): void => {
+    const { scrollTop, clientHeight, scrollHeight } = box.current as HTMLPreElement;
+    setHeld(scrollHeight - scrollTop - clientHeight < 4 ? undefined : shown);
+  };
   return (
-    <>
-      {error && (
-        <p class="notice bad" role="alert">
-          {adviceFor(error)}
-        </p>
+    <div class="stream">
+      <h3>{stream}</h3>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which the keyboard must be able to do */}
+      <pre ref={box} tabIndex={0} onScroll={onScroll}>
+        {useMemo(() => asOnTerminal(shown), [shown])}
+      </pre>
+      {held !== undefined && (
+        <button type="button" onClick={toEnd}>
+          Jump to the end
+        </button>
       )}
-      {isCut && (
-        <p class="quiet">
-          This is only the end. <code>heddle logs {container}</code> gives all that is kept.
-        </p>
-      )}
-      {text !== "" && (
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which the keyboard must be able to do
-        <pre ref={box} class="output" tabIndex={0}>
-          {plain}
-        </pre>
-      )}
-      {text === "" && !error && (
-        <Empty>{hasEnded ? `It wrote nothing to ${stream}.` : `Nothing on ${stream} yet.`}</Empty>
-      )}
-    </>
+    </div>
   );
 }
 
@@ -86,45 +61,4 @@ function asOnTerminal(text: string): string {
     .split("\n")
     .map((line) => line.split("\r").findLast((drawn) => drawn !== "") ?? "")
     .join("\n");
-}
-
-/** After a failure that may pass, it starts again from the end as that is then. */
-async function follow(
-  heddle: Heddle,
-  { container, stream }: Props,
-  show: (reading: Reading) => void,
-  signal: AbortSignal,
-): Promise<void> {
-  let reading: Reading = { text: "", isCut: false };
-  let isPaintDue = false;
-  const paint = (): void => {
-    isPaintDue = false;
-    if (!signal.aborted) show(reading);
-  };
-  const note = (news: Partial<Reading>): void => {
-    reading = { ...reading, ...news };
-    if (!isPaintDue) setTimeout(paint, PAINT_MS);
-    isPaintDue = true;
-  };
-  while (!signal.aborted) {
-    const decoder = new TextDecoder();
-    let [text, isCut] = ["", false];
-    const onGap = (): void => {
-      [text, isCut] = ["", true];
-    };
-    try {
-      const options = { stream, follow: true, last: KEPT, signal, onSkipped: onGap, onDropped: onGap };
-      for await (const bytes of heddle.logs(container, options)) {
-        const whole = text + decoder.decode(bytes, { stream: true });
-        [text, isCut] = [whole.slice(-KEPT), isCut || whole.length > KEPT];
-        note({ text, isCut, error: undefined });
-      }
-      return note({ hasEnded: true, error: undefined });
-    } catch (error) {
-      note({ error: error as Error });
-      if (!(error instanceof ConnectionError || isRefused(error, "node-unreachable", "unavailable", "rate-limited")))
-        return;
-      await untilNextRead(0, signal);
-    }
-  }
 }

@@ -1,8 +1,10 @@
 /** Changing a container while it runs. */
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Container } from "../../../client/index.ts";
-import { Dialog, type Values } from "../../parts/forms.tsx";
+import type { Change, Container } from "../../../client/index.ts";
+import { MASTER_ASK } from "../../../protocol/ids.ts";
+import { parseDuration } from "../../../protocol/units.ts";
+import { amountIn, Dialog, Field, type Values } from "../../parts/forms.tsx";
 import { SizeFields, sizeIn } from "../../parts/size-fields.tsx";
 import { useSession } from "../../session.ts";
 
@@ -10,19 +12,37 @@ const EFFECTS = {
   Resize: "It keeps its process. Growth waits for room on its node, and memory is never lowered below what is in use.",
   Promote: "It keeps its process, and gets its room to itself once its node and its queue have that much.",
   Demote: "It keeps its process, but gives its room back, and may be evicted when guaranteed work needs that.",
+  Renew: "Its lease counts from now, once its node has confirmed it.",
   "Cancel update": "It stays as it is, and no longer waits for room.",
 };
 
 export type ContainerChange = keyof typeof EFFECTS;
 
-export function changesOpenTo({ state, execution, pendingUpdate, nextUpdate }: Container): ContainerChange[] {
-  if (state === "stopping" || state === "finished") return [];
-  const isWaiting = (nextUpdate ?? pendingUpdate)?.state === "waiting";
-  return [
+/** A master's own container is not the application's to change. */
+export function changesOpenTo({
+  ask,
+  state,
+  execution,
+  pendingUpdate,
+  nextUpdate,
+  leaseEndsAt,
+}: Container): ContainerChange[] {
+  if (ask === MASTER_ASK || state === "stopping" || state === "finished") return [];
+  const changes: (ContainerChange | false)[] = [
     "Resize",
     execution === "guaranteed" ? "Demote" : "Promote",
-    ...(isWaiting ? (["Cancel update"] as const) : []),
+    leaseEndsAt !== undefined && "Renew",
+    (nextUpdate ?? pendingUpdate)?.state === "waiting" && "Cancel update",
   ];
+  return changes.filter((change) => change !== false);
+}
+
+function targetOf(change: Exclude<ContainerChange, "Cancel update">, values: Values): Change {
+  if (change === "Resize") return { resources: sizeIn(values) };
+  if (change !== "Renew") return { execution: change === "Promote" ? "guaranteed" : "opportunistic" };
+  const durationMs = amountIn(values.lease, parseDuration);
+  if (durationMs === undefined) throw new Error("Say for how long, such as 1h");
+  return { lease: { durationMs, onExpiry: values.demote === undefined ? "stop" : "demote" } };
 }
 
 interface Props {
@@ -40,12 +60,8 @@ export function UpdateDialog({ container: { id, resources }, change, onClose }: 
 
   const submit = async (values: Values): Promise<void> => {
     if (change === "Cancel update") return heddle.cancelUpdate(id).then(onClose);
-    const target =
-      change === "Resize"
-        ? { resources: sizeIn(values) }
-        : ({ execution: change === "Promote" ? "guaranteed" : "opportunistic" } as const);
     await heddle
-      .update(id, target, { signal: closed.signal, onPending: () => setPending(true) })
+      .update(id, targetOf(change, values), { signal: closed.signal, onPending: () => setPending(true) })
       .finally(() => setPending(false));
     onClose();
   };
@@ -54,6 +70,14 @@ export function UpdateDialog({ container: { id, resources }, change, onClose }: 
     <Dialog title={`${change}: ${id}`} action={change} onSubmit={submit} onClose={onClose}>
       <p>{EFFECTS[change]}</p>
       {change === "Resize" && <SizeFields now={resources} />}
+      {change === "Renew" && (
+        <>
+          <Field label="Lease" name="lease" hint="Such as 90m or 2d" />
+          <label>
+            <input type="checkbox" name="demote" /> When it ends, demote the container and let it run on
+          </label>
+        </>
+      )}
       <div role="status">
         {isPending && (
           <p class="notice">

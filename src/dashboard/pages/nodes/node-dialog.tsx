@@ -1,6 +1,6 @@
 /** Resizing and draining a node. Nothing is changed before the plan for exactly what was typed has been shown. */
 import type { JSX } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Node, ShrinkPlan } from "../../../client/index.ts";
 import { describeCost, describeLoss, describeTarget } from "../../../client/wording/index.ts";
 import { formatResources, parseDuration } from "../../../protocol/units.ts";
@@ -67,14 +67,17 @@ function ShrinkDialog({ node, change, onClose }: Props): JSX.Element {
         name="deadline"
         hint="Such as 10m. Without one nothing is evicted, and the node waits for its work to end."
       />
-      <div role="status">{plan && <Plan plan={plan} />}</div>
+      {plan && <Plan plan={plan} />}
     </Dialog>
   );
 }
 
+/** It takes the keyboard, so that a screen reader reads it and a second Enter confirms nothing. */
 function Plan({ plan }: { plan: ShrinkPlan }): JSX.Element {
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => box.current?.focus(), []);
   return (
-    <div class="plan">
+    <div ref={box} class="plan" tabIndex={-1}>
       <p>{describeTarget(plan)}</p>
       {plan.actions.length > 0 && (
         <PagedTable

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { Node } from "../../../client/index.ts";
 import { ago, describeIfAny, describeUsage, due, percent } from "../../../client/wording/index.ts";
 import { formatResources } from "../../../protocol/units.ts";
-import { linkTo } from "../../address.ts";
+import { type Address, linkTo } from "../../address.ts";
 import { useLive } from "../../live.ts";
 import { CPU, MEMORY, type Measure } from "../../measures.ts";
 import { Card, type FactList, Facts, Heading } from "../../parts/layout.tsx";
@@ -19,7 +19,14 @@ import { CONTAINER_COLUMNS } from "../containers/columns.tsx";
 import { type NodeChange, NodeDialog } from "./node-dialog.tsx";
 import { describeLabels } from "./nodes.tsx";
 
-export function NodePage({ id: name }: { id: string }): JSX.Element {
+const ADVICE: Partial<Record<Node["state"], string>> = {
+  drained: "Nothing runs here, so the machine can be stopped. Undrain lets it take work again.",
+  unreachable:
+    "Its agent does not answer. Its containers are taken to run on, but it gets no new work. Check the machine and its agent.",
+  lost: "Its agent was silent for too long, so its containers have finished as lost. Start the agent again, or remove the node with “heddle node rm”.",
+};
+
+export function NodePage({ id: name, query }: { id: string; query: Address["query"] }): JSX.Element {
   const { identity } = useSession();
   const live = useLive((heddle, signal) => heddle.getNode(name, signal));
   const [change, setChange] = useState<NodeChange>();
@@ -39,8 +46,8 @@ export function NodePage({ id: name }: { id: string }): JSX.Element {
         {may(identity, "resizeNode") && state !== undefined && state !== "lost" && (
           <>
             {button("Resize", "resize")}
-            {state !== "drained" && button("Drain", "drain")}
-            {(state === "draining" || state === "drained") && button("Undrain", "undrain")}
+            {button("Drain", "drain")}
+            {state !== "ready" && button("Undrain", "undrain")}
           </>
         )}
       </Heading>
@@ -48,9 +55,10 @@ export function NodePage({ id: name }: { id: string }): JSX.Element {
         {(node) => (
           <>
             {node.fault && <p class="notice bad">It gets no work until this is mended on the machine: {node.fault}</p>}
+            {ADVICE[node.state] && <p class="notice">{ADVICE[node.state]}</p>}
             <Facts facts={factsOf(node)} />
             <UsageCharts of={node} limitsOf={(measure) => limitsOf(node, measure)} />
-            {may(identity, "listApps") && <Containers node={name} />}
+            {may(identity, "listApps") && <Containers node={name} query={query} />}
             {change && <NodeDialog node={node} change={change} onClose={close} />}
           </>
         )}
@@ -62,18 +70,19 @@ export function NodePage({ id: name }: { id: string }): JSX.Element {
 function factsOf(node: Node): FactList {
   const { lending, tenants } = node;
   return {
-    CPU: <LoadMeter load={node} measure={CPU} />,
-    Memory: <LoadMeter load={node} measure={MEMORY} />,
+    "CPU allocated": <LoadMeter load={node} measure={CPU} />,
+    "Memory allocated": <LoadMeter load={node} measure={MEMORY} />,
     Capacity: formatResources(node.capacity),
     Guaranteed: formatResources(node.guaranteed),
     Opportunistic: formatResources(node.opportunistic),
+    "In use": describeUsage(node.used),
     Predicted: describeUsage(node.predicted),
     Lendable: describeIfAny(node.lendable),
     "Lends CPU": lending && `below ${percent(lending.cpu.threshold)}, up to ${lending.cpu.maxRatio}×`,
     "Lends memory":
       lending &&
       `below ${percent(lending.memory.threshold)}, up to ${lending.memory.maxRatio}×; evicts at ${percent(lending.memory.evictAt)}`,
-    Deadline: due(node.deadlineAt),
+    Deadline: node.state !== "lost" && due(node.deadlineAt),
     Ends: due(node.endsAt),
     Address: node.address,
     Labels: describeLabels(node),
@@ -92,14 +101,14 @@ function limitsOf({ capacity, lending }: Node, { key, name }: Measure): Limit[] 
   return limits;
 }
 
-function Containers({ node }: { node: string }): JSX.Element {
+function Containers({ node, query }: { node: string; query: Address["query"] }): JSX.Element {
   const listing = useListing(
     (heddle, page, signal) => heddle.listContainers({ node, state: "live", ...page }, signal),
-    [],
+    query,
   );
   const { container, app, ask, state, type, size, lease } = CONTAINER_COLUMNS;
   return (
-    <Card title="Containers">
+    <Card title="Containers" controls={listing.pager}>
       <Loaded live={listing}>
         {({ items }) =>
           items.length === 0 ? (
@@ -114,7 +123,6 @@ function Containers({ node }: { node: string }): JSX.Element {
           )
         }
       </Loaded>
-      {listing.pager}
     </Card>
   );
 }

@@ -6,7 +6,7 @@ import { counted } from "../../../client/wording/index.ts";
 import { type Address, linkTo } from "../../address.ts";
 import { useLive } from "../../live.ts";
 import { CPU, MEASURES } from "../../measures.ts";
-import { ChoiceFilter, SearchFilter } from "../../parts/forms.tsx";
+import { ChoiceFilter, chosen, SearchFilter } from "../../parts/filters.tsx";
 import { Badge, Card, Heading, Legend } from "../../parts/layout.tsx";
 import { LOAD_KEYS, LoadMeter } from "../../parts/load.tsx";
 import { Empty, Loaded, NoNodes } from "../../parts/notices.tsx";
@@ -37,7 +37,8 @@ export function describeLabels({ labels }: Node): string {
 }
 
 export function NodesPage({ query }: Pick<Address, "query">): JSX.Element {
-  const { search = "", state } = query;
+  const { search = "" } = query;
+  const state = chosen(query.state, STATES);
   const matches = (node: Node): boolean =>
     (state ?? node.state) === node.state &&
     `${node.name} ${describeLabels(node)}`.toLowerCase().includes(search.toLowerCase());
@@ -79,7 +80,15 @@ function Fleet({ nodes, shown }: { nodes: Node[]; shown: string | undefined }): 
           rows={nodes}
           keyOf={({ name }) => name}
           columns={[
-            { title: "Node", cell: ({ name }) => <a href={linkTo("nodes", name)}>{name}</a> },
+            {
+              title: "Node",
+              kind: "name",
+              cell: ({ name }) => (
+                <a href={linkTo("nodes", name)} title={name}>
+                  {name}
+                </a>
+              ),
+            },
             {
               title: "State",
               cell: ({ state, fault }) => (
@@ -88,7 +97,7 @@ function Fleet({ nodes, shown }: { nodes: Node[]; shown: string | undefined }): 
             },
             ...MEASURES.map(
               (measure): Column<Node> => ({
-                title: measure.title,
+                title: `${measure.title} allocated`,
                 cell: (node) => <LoadMeter load={node} measure={measure} />,
               }),
             ),
