@@ -10,6 +10,8 @@ export interface Measure {
   readonly title: string;
   /** What a chart counts in, so that its ticks are round numbers. */
   readonly unit: number;
+  /** The steps that its axis may take, in `unit`. */
+  readonly ticks: number[];
   format(amount: number): string;
 }
 
@@ -26,6 +28,7 @@ export const CPU: Measure = {
   name: "cpu",
   title: "CPU",
   unit: 1000,
+  ticks: Array.from({ length: 10 }, (_, i) => [1, 2, 5].map((step) => (step * 10 ** i) / 100)).flat(),
   format: (cpuMillis) => formatCount(cpuMillis < 1000 * LARGE ? cpuMillis / 1000 : Math.round(cpuMillis / 1000)),
 };
 
@@ -34,6 +37,7 @@ export const MEMORY: Measure = {
   name: "memory",
   title: "Memory",
   unit: 1024,
+  ticks: Array.from({ length: 36 }, (_, i) => 2 ** (i - 10)),
   format: (memoryMiB) =>
     memoryMiB < 1024 * LARGE ? formatMemory(Math.round(memoryMiB)) : `${formatCount(Math.round(memoryMiB / 1024))}Gi`,
 };

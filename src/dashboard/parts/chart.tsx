@@ -22,7 +22,6 @@ interface Props {
 }
 
 const HEIGHT = 220;
-const WIDTHS = { area: 0, line: 2, limit: 1 };
 const FONT = "12px system-ui, sans-serif";
 
 export function Chart(props: Props): JSX.Element {
@@ -101,6 +100,7 @@ function optionsFor(element: HTMLElement, latest: () => Props): uPlot.Options {
       },
       {
         ...axis,
+        incrs: measure.ticks,
         size: (_plot, labels) => 16 + 7 * Math.max(...(labels ?? [""]).map(({ length }) => length)),
         values: (_plot, ticks) => ticks.map((tick) => measure.format(tick * measure.unit)),
       },
@@ -114,8 +114,9 @@ function optionsFor(element: HTMLElement, latest: () => Props): uPlot.Options {
         ({ label, colour: name, shape }, i): uPlot.Series => ({
           label,
           stroke: colour(name),
-          fill: shape === "area" ? `${colour(name)}80` : undefined,
-          width: WIDTHS[shape],
+          fill: shape === "area" ? `${colour(name)}a0` : undefined,
+          // An outline on a stacked area would show even where that is empty.
+          width: shape === "line" ? 2 : Number(shape === "limit" || i === 0),
           dash: shape === "limit" ? [6, 4] : undefined,
           paths: uPlot.paths.stepped?.({ align: 1 }),
           points: { show: false },

@@ -14,12 +14,12 @@ export interface Limit {
 
 interface Props {
   /** A node or a container. */
-  of: { history?: History; usage?: Usage };
+  of: { history?: History; usage?: Usage; startedAt?: number };
   limitsOf(measure: Measure): Limit[];
 }
 
 /** Peak use over time, against the limits that hold now. */
-export function UsageCharts({ of: { history = [], usage }, limitsOf }: Props): JSX.Element {
+export function UsageCharts({ of: { history = [], usage, startedAt = 0 }, limitsOf }: Props): JSX.Element {
   const points =
     usage === undefined
       ? history
@@ -33,7 +33,7 @@ export function UsageCharts({ of: { history = [], usage }, limitsOf }: Props): J
           ) : (
             <Chart
               measure={measure}
-              instants={points.map(({ at }) => at)}
+              instants={points.map(({ at }) => Math.max(at, startedAt))}
               series={[
                 { label: "Peak use", colour: "used", shape: "area", values: points.map((point) => point[measure.key]) },
                 ...limitsOf(measure).map(({ amount, ...limit }) => ({
