@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, utimesSync, w
 import { dirname, relative } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 import { parse } from "smol-toml";
+import { openApiDocument } from "../src/protocol/openapi.ts";
 import { DASHBOARD_BUILD } from "./dashboard-build.ts";
 import { DIRECT_BUILTINS } from "./direct-builtins.ts";
 import { licencesOf } from "./licences.ts";
@@ -65,6 +66,7 @@ const files = new Map<string, string | Uint8Array>(
 );
 // For `heddle deploy`, which also runs where there are no sources.
 files.set("dist/wrangler.json", JSON.stringify(parse(readFileSync("wrangler.toml", "utf8"))));
+files.set(`${DASHBOARD_BUILD.outdir}/openapi.json`, openApiDocument());
 const inputs = results.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
 files.set(`${DASHBOARD_BUILD.outdir}/licences.txt`, licencesOf(inputs));
 for (const [path, contents] of files) place(path, contents);

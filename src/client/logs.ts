@@ -11,7 +11,7 @@ export interface LogOptions extends LogsQuery {
   signal?: AbortSignal;
   /** Told how many bytes are skipped here, because the machine keeps only so much of a stream. */
   onDropped?: (bytes: number) => void;
-  /** With `last`: told how many bytes are passed over before the first one that is given. */
+  /** With `last`: told how many bytes are passed over. Any that are missing after those were dropped. */
   onSkipped?: (bytes: number) => void;
   /** With this, a machine that does not answer is waited for, and this is told of each failed try. */
   onUnreachable?: (error: HeddleError) => void;
@@ -43,9 +43,11 @@ export async function* readLogs(
       });
     if (reply === undefined) continue;
 
+    const skipped = Number(reply.header(LOG_HEADERS.skipped) ?? 0);
+    if (skipped > 0) onSkipped?.(skipped);
+    offset += skipped;
     const start = Number(reply.header(LOG_HEADERS.offset) ?? offset);
-    const onGap = last === undefined ? onDropped : onSkipped;
-    if (start > offset) (isTailOnly(reply) ? onTailOnly : onGap)?.(start - offset);
+    if (start > offset) (isTailOnly(reply) ? onTailOnly : onDropped)?.(start - offset);
     [offset, last] = [start, undefined];
     let broken = false;
     try {

@@ -25,7 +25,7 @@ export function logError(event: `${"request" | "step"}.failed`, fields: Fields, 
   console.error(lineOf("error", event, { ...fields, error: String(error), stack: (error as Error)?.stack }));
 }
 
-/** What an operator may have to account for. A line waits for its step's commit, so it never tells of what was undone. */
+/** What an operator may have to account for. A line waits until its commit is durable, so it never tells of what was undone. */
 export class AuditTrail {
   readonly #isWanted: boolean;
   #lines: string[] = [];
@@ -39,8 +39,14 @@ export class AuditTrail {
     if (this.#isWanted) this.#lines.push(lineOf("info", event, fields));
   }
 
-  onCommitted(): void {
-    for (const line of this.#lines.splice(0)) console.info(line);
+  /** A write that never becomes durable resets the object, and its lines go with it. */
+  onCommitted(storage: DurableObjectStorage): void {
+    if (this.#lines.length === 0) return;
+    const lines = this.#lines.splice(0);
+    const print = (): void => {
+      for (const line of lines) console.info(line);
+    };
+    storage.sync().then(print, () => undefined);
   }
 
   onRolledBack(): void {

@@ -34,6 +34,10 @@ const output =
     response
       .writeHead(200, { [LOG_HEADERS.offset]: offset, ...(end !== undefined && { [LOG_HEADERS.end]: end }) })
       .end(bytes);
+const skipping =
+  (bytes: number, step: Step): Step =>
+  (response) =>
+    step(response.setHeader(LOG_HEADERS.skipped, bytes));
 
 describe.each([
   ["fetch", fetchTransport],
@@ -128,10 +132,15 @@ describe.each([
   });
 
   test("only the first request counts from the end, and what it passes over is not told as dropped", async () => {
-    const { heddle, urls } = await scripted([output(90, "a", 92), output(91, "b", 92)]);
+    const { heddle, urls } = await scripted([
+      skipping(90, output(90, "a", 92)),
+      output(91, "b", 92),
+      skipping(80, output(90, "ab", 92)),
+    ]);
     const skipped: number[] = [];
     expect(await heddle.logText("c-1", { last: 2, onSkipped: (bytes) => skipped.push(bytes) })).toBe("ab");
     expect([skipped, ...urls.map((url) => url.split("?")[1])]).toEqual([[90], "offset=0&last=2", "offset=91"]);
+    await expect(heddle.logText("c-1", { last: 12 })).rejects.toThrow("10 bytes of the output");
   });
 
   test("every read ends when its signal is aborted", async () => {

@@ -34,6 +34,13 @@ describe.for(FIXTURES)("%s", (name) => {
     expect(await heddle.createAttempt(idOf(fixture, "owner"))).toMatchObject({ attempt: 2, asks: [{ waiting: 1 }] });
   });
 
+  test("a finished application is found by its name and its queue", async () => {
+    const fixture = new Fixture(name);
+    const { heddle } = await fixture.serve();
+    const { id, queue } = await heddle.getApp(idOf(fixture, "failed"));
+    expect((await heddle.listApps({ search: "FAILED", queue })).items).toMatchObject([{ id }]);
+  });
+
   test("room goes to those for whom it was kept, and an index that was owed a run gets it", async () => {
     const fixture = new Fixture(name);
     const { heddle } = await fixture.serve();

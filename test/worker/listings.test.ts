@@ -18,7 +18,8 @@ test.each(["live", "finished"])("%s applications are found by a part of the name
   expect(await found({ search: " cRAWL ", limit: 1 })).toEqual(["app-3", "app-1"]);
   expect(await found({ search: "u\u0308BER" })).toEqual(["app-1"]);
   for (const search of ["%", "_", "APP-2"]) expect(await found({ search })).toEqual(["app-2"]);
-  for (const queue of ["etl", "etl.daily", "etl/daily/"]) expect(await found({ queue })).toEqual(["app-1"]);
+  for (const queue of ["etl", "etl.daily", "etl/daily/", "red/etl", "red.etl.daily"])
+    expect(await found({ queue })).toEqual(["app-1"]);
   expect(await found({ queue: "etl", search: "done" })).toEqual([]);
   const blue = await api.withRole({ role: "tenant", tenant: "blue" });
   expect([await found({ search: "crawl" }, blue), await found({ search: "app-1" }, blue)]).toEqual([["app-3"], []]);
@@ -30,7 +31,7 @@ test("a search reads a bounded part of the history in each call, and misses noth
   await api.ok(`DELETE /apps/${(await api.ok("POST /apps", { name: "needle" })).id}`);
   await api.sql(`
     WITH RECURSIVE serials(n) AS (SELECT 3 UNION ALL SELECT n + 1 FROM serials WHERE n < 12000)
-    INSERT INTO apps SELECT n, 0, tenant, queue, 'hay', state, at, body FROM serials, apps WHERE id = 2`);
+    INSERT INTO apps SELECT n, 0, tenant, state, at, body, queue, 'hay' FROM serials, apps WHERE id = 2`);
   expect(await api.ok("GET /apps?search=needle")).toEqual({ items: [], next: "7001" });
   expect(idsOf(await api.all("/apps?search=needle"))).toEqual(["app-2", "app-1"]);
 });

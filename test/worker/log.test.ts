@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { AuditTrail } from "../../src/worker/log.ts";
 import { exited, newCluster, SLOT } from "./api.ts";
 import { trace } from "./traced-worker.ts";
 
@@ -36,18 +37,20 @@ test("each change that an operator audits is one line that says who made it, and
   await api.refusal("DELETE /nodes/a");
   await root.ok(`DELETE /tokens/${id}`);
   const byAdmin = { level: "info", by: id, node: "a", nodeId: node.id };
-  expect(log.of(root)).toMatchObject([
-    { event: "token.created", by: "root", tokenId: id, role: "admin", name: "two\nlines" },
-    { event: "config.changed", by: id, version: 2 },
-    { event: "node.enrolled", ...byAdmin, cpuMillis: 4000 },
-    { event: "node.resized", ...byAdmin, cpuMillis: 1000 },
-    { event: "node.draining", ...byAdmin },
-    { event: "node.undrained", ...byAdmin },
-    { event: "node.lost", node: "a" },
-    { event: "node.enrolled", nodeId: successor.id, replaces: node.id },
-    { event: "node.removed", ...byAdmin, nodeId: successor.id },
-    { event: "token.revoked", by: "root", tokenId: id },
-  ]);
+  await expect
+    .poll(() => log.of(root))
+    .toMatchObject([
+      { event: "token.created", by: "root", tokenId: id, role: "admin", name: "two\nlines" },
+      { event: "config.changed", by: id, version: 2 },
+      { event: "node.enrolled", ...byAdmin, cpuMillis: 4000 },
+      { event: "node.resized", ...byAdmin, cpuMillis: 1000 },
+      { event: "node.draining", ...byAdmin },
+      { event: "node.undrained", ...byAdmin },
+      { event: "node.lost", node: "a" },
+      { event: "node.enrolled", nodeId: successor.id, replaces: node.id },
+      { event: "node.removed", ...byAdmin, nodeId: successor.id },
+      { event: "token.revoked", by: "root", tokenId: id },
+    ]);
   expect(log.lines.join()).not.toContain("\n");
 });
 
@@ -83,4 +86,15 @@ test("failures are logged with their cause, and no line has a token, the secret 
   expect(events().filter((event) => event === "token.created")).toHaveLength(1);
   for (const secret of [api.token, tenant.token, node.api.token, "a-private"])
     expect(log.lines.join()).not.toContain(secret);
+});
+
+test("a change is logged only once it is durable", async () => {
+  const log = listen();
+  const trail = new AuditTrail({});
+  for (const [version, sync] of [() => Promise.reject(new Error("reset")), () => Promise.resolve()].entries()) {
+    trail.add("config.changed", { cluster: "durable", version });
+    trail.onCommitted({ sync });
+  }
+  expect(log.of({ name: "durable" })).toEqual([]);
+  await expect.poll(() => log.of({ name: "durable" })).toMatchObject([{ version: 1 }]);
 });

@@ -112,3 +112,23 @@ test("a quiet log is followed with one long read, whose output does not reach a 
   answer(held[0], "no");
   expect([await following, held.length]).toEqual(["ok", 1]);
 });
+
+test("what `last` passes over is told apart from what was dropped", async () => {
+  const { api } = await withOutput(() => ({ text: "0123456789", state: "open", droppedTo: 6 }));
+  const { headers } = await api.call("GET /containers/c-1/logs?last=8");
+  expect([headers.get("Heddle-Log-Skipped"), headers.get("Heddle-Log-Offset")]).toEqual(["2", "6"]);
+});
+
+test("a kept tail does not reach a token that was revoked while the machine was waited for", async () => {
+  const { api, node } = await withOutput(() => ({ text: "", state: "unknown" }));
+  await node.send({
+    containers: [{ id: "c-1", outcome: exited(1), tails: { stdout: { offset: 0, data: btoa("boom") } } }],
+  });
+  const { id, token } = await api.ok("POST /tokens", { role: "admin" });
+  const asked = Promise.withResolvers();
+  node.onOrders = ({ reads }) => reads && asked.resolve();
+  const reading = api.as(token).refusal("GET /containers/c-1/logs");
+  await asked.promise;
+  await api.ok(`DELETE /tokens/${id}`);
+  expect(await reading).toBe("401 unauthenticated");
+});

@@ -77,3 +77,21 @@ test("counters count an eviction and an update", async () => {
       'heddle_nodes{state="drained"}': 1,
     });
 });
+
+test("a launch that a machine could not make is no eviction", async () => {
+  const api = await newCluster();
+  const node = await api.socketNode("a");
+  await api.job(2);
+  const outcome = { reason: "pressure", message: "" };
+  await node.send({
+    containers: [
+      { id: "c-1", outcome },
+      { id: "c-2", startedAt: 1, outcome },
+    ],
+  });
+  expect(await scrape(api)).toMatchObject({
+    'heddle_containers_finished_total{reason="machine-fault"}': 1,
+    'heddle_containers_finished_total{reason="pressure"}': 1,
+    'heddle_evictions_total{action="stop"}': 1,
+  });
+});

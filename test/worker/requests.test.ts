@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { HOSTILE } from "../../scripts/bench/hostile-input.ts";
+import { openApiDocument } from "../../src/protocol/openapi.ts";
 import { ROUTES } from "../../src/protocol/routes.ts";
 import { Api, LAUNCH, newCluster, SLOT } from "./api.ts";
-import worker, { trace } from "./traced-worker.ts";
+import { trace } from "./traced-worker.ts";
 
 const job = (ask) => ({ name: "job", asks: [{ name: "main", launch: LAUNCH, ...ask }] });
 
@@ -171,7 +172,7 @@ test("a call whose reply is lost inside the platform is retried, and takes effec
 });
 
 test("the OpenAPI document has every route, and every schema that it refers to", async () => {
-  const text = await (await worker.fetch(new Request("http://heddle.test/openapi.json"), new Api("").env)).text();
+  const text = openApiDocument();
   const { paths, components } = JSON.parse(text);
   const operations = Object.values(paths).flatMap((methods) =>
     Object.values(methods).map(({ operationId }) => operationId),

@@ -1,5 +1,6 @@
-import { runInDurableObject } from "cloudflare:test";
+import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { describe, expect, test } from "vitest";
+import { Survey } from "../../src/worker/storage/survey.ts";
 import { rowsSince, withRow } from "../../src/worker/storage/trend.ts";
 import { newCluster, SLOT } from "./api.ts";
 import { trace } from "./traced-worker.ts";
@@ -90,6 +91,54 @@ test.each([0, 250])(
     expect((await api.ok("GET /nodes/late")).used).toEqual(use(700));
   },
 );
+
+test("a draining node's use leaves the sum, as its capacity does", async () => {
+  const api = await newCluster();
+  for (const name of ["a", "b"]) await (await api.enrol(name)).connect({ usage: use(3000) });
+  await api.ok("PUT /nodes/a/drain");
+  expect(await api.ok("GET /")).toMatchObject({ capacity: { cpuMillis: 4000 }, used: use(3000) });
+  await api.evict();
+  expect([(await api.ok("GET /")).used, (await api.ok("GET /nodes/a")).used]).toEqual([use(3000), use(3000)]);
+  await api.ok("DELETE /nodes/a/drain");
+  expect((await api.ok("GET /")).used).toEqual(use(6000, 200));
+});
+
+test("a leg stores only what it found, a load adds the legs up, and an earlier round's are passed over", () => {
+  const rows = new Map();
+  const storage = {
+    get: (key) => structuredClone(rows.get(key)),
+    put: (key, row) => rows.set(key, structuredClone(row)),
+  };
+  const nodes = [1, 2, 3].map((serial) => ({ record: { id: `n${serial}`, serial, state: "ready" } }));
+  const cluster = {
+    nodes: new Map(nodes.map((node) => [node.record.id, node])),
+    serials: { generation: 1 },
+    capacity: SLOT,
+    root: { guaranteed: SLOT, opportunistic: SLOT },
+  };
+  const sums = [1, 2, 3, 4, 5, 6].map((leg) => {
+    cluster.now = leg * 15_000;
+    const survey = new Survey(storage, cluster, []);
+    survey.leg = { at: cluster.now, through: leg % 3 === 0 ? "" : "n" };
+    survey.hear(nodes[(leg - 1) % 3], use(leg));
+    survey.saveLeg();
+    const loaded = new Survey(storage, cluster, []);
+    expect([loaded.leg, loaded.history().length]).toEqual([survey.leg, leg]);
+    return loaded.used.cpuMillis;
+  });
+  expect(sums).toEqual([1, 3, 6, 9, 12, 15]);
+  expect([rows.size, rows.get("patrol 2").findings[2]]).toEqual([3, [[2, 5, 100]]]);
+});
+
+test("a silent node still says when it was last heard", async () => {
+  const api = await newCluster();
+  const node = await api.socketNode("a");
+  const { heardAt } = await api.ok("GET /nodes/a");
+  node.socket.close(1000);
+  await expect.poll(() => api.stateOf("a")).toBe("unreachable");
+  await evictDurableObject(node.object);
+  expect(await api.ok("GET /nodes/a")).toMatchObject({ heardAt: expect.toSatisfy((at) => at === heardAt && at > 0) });
+});
 
 test("a node shows its own thresholds over the cluster's", async () => {
   const policy = { oversubscription: { cpu: { threshold: 0.5 } } };

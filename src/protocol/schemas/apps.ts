@@ -76,7 +76,11 @@ export const AppsQuery = z.strictObject({
     .enum([...AppState.options, "live"])
     .optional()
     .describe("`live` is any that has no `finishedAt`"),
-  queue: z.string().max(400).optional().describe("A path below the tenant, such as `etl`: that queue and those in it"),
+  queue: z
+    .string()
+    .max(400)
+    .optional()
+    .describe("A path with or without its tenant, such as `etl`: that queue and those in it"),
   search: z.string().max(200).optional().describe("A part of the name, in any letter case, or a whole id"),
   ...pageFields,
 });

@@ -4,7 +4,7 @@ import { Count, Instant, queryInteger, Total } from "./common.ts";
 const Load = z.strictObject({ cpuMillis: Count, memoryMiB: Count }).meta({ id: "Load" });
 
 const Used = Load.optional().describe(
-  "What the machines were last measured to use, their other processes included. Absent until one has been measured",
+  "What the machines in `capacity` were last measured to use, their other processes included. Absent until one has been measured",
 );
 
 export const ClusterTotals = z

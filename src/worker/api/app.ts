@@ -7,13 +7,11 @@ import type { Env } from "../env.ts";
 import { logError } from "../log.ts";
 import { admit } from "./admit.ts";
 import { dispatch } from "./dispatch.ts";
-import { openApiDocument } from "./openapi.ts";
-import { jsonReply, problemReply } from "./replies.ts";
+import { problemReply } from "./replies.ts";
 
 export function createApi(): Hono<{ Bindings: Env }> {
   const api = new Hono<{ Bindings: Env }>({ strict: false });
   api.get("/healthz", (context) => context.json({ ok: true }));
-  api.get("/openapi.json", (context) => jsonReply(openApiDocument(new URL(context.req.url).origin)));
 
   const routes = Object.entries(ROUTES) as [RouteName, Route][];
   for (const [path, siblings] of Map.groupBy(routes, ([, route]) => route.path)) {

@@ -29,7 +29,8 @@ interface Piece {
 export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Response | Refusal> {
   const read = reader(env, call);
   const start = await startOf(read, call.query);
-  const first = isRefusal(start) ? start : await read(start, FIRST_WAIT_MS);
+  if (isRefusal(start)) return start;
+  const first = await read(start, FIRST_WAIT_MS);
   if (isRefusal(first)) return first;
   const headers = new Headers({
     "Content-Type": "text/plain; charset=utf-8",
@@ -37,6 +38,7 @@ export async function readLogs(env: Env, call: Call<LogsQuery>): Promise<Respons
     "Cache-Control": "no-store, no-transform",
     [LOG_HEADERS.offset]: String(first.offset),
   });
+  if (call.query.last !== undefined) headers.set(LOG_HEADERS.skipped, String(start - (call.query.offset ?? 0)));
   if (first.isFallback) headers.set(LOG_HEADERS.fallback, "true");
   if (first.state === "closed") headers.set(LOG_HEADERS.end, String(first.size));
   const output = pieces(read, first, call.query.follow ?? false);
@@ -101,11 +103,14 @@ function reader(env: Env, call: Call<LogsQuery>): Read {
         ? await callObject(() => env.NODE.getByName(node).readLog(request, tenant))
         : undefined;
     if (isRefusal(chunk)) return chunk;
-    if (chunk === undefined || chunk.state === "unknown")
-      return withoutMachine(source, offset, chunk !== undefined, follow);
-    // The token may have been revoked while the read was held.
-    const again = chunk.data === "" ? source : await locate();
-    return isRefusal(again) ? again : { ...chunk, bytes: Uint8Array.fromBase64(chunk.data) };
+    const piece =
+      chunk === undefined || chunk.state === "unknown"
+        ? withoutMachine(source, offset, chunk !== undefined, follow)
+        : { ...chunk, bytes: Uint8Array.fromBase64(chunk.data) };
+    if (isRefusal(piece) || piece.bytes.length === 0) return piece;
+    // The token may have been revoked while the read was held, or waited in vain.
+    const again = await locate();
+    return isRefusal(again) ? again : piece;
   };
 }
 

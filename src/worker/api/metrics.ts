@@ -4,7 +4,7 @@ import { Execution } from "../../protocol/schemas/common.ts";
 import { OutcomeReason } from "../../protocol/schemas/containers.ts";
 import { FinalState } from "../../protocol/schemas/events.ts";
 import type { Vitals } from "../coordinator/vitals.ts";
-import type { Counted } from "../storage/event-counts.ts";
+import { type Counted, MACHINE_FAULT } from "../storage/event-counts.ts";
 
 export const METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -64,7 +64,7 @@ function counters({ submittedApps, events }: Vitals): string[] {
     counter("apps_submitted", "Applications submitted", [["", submittedApps]]),
     counter("apps_finished", "Applications finished", split("app.finished", "state", FinalState.options)),
     counter("containers_granted", "Containers granted", split("container.allocated", "execution", Execution.options)),
-    counter("containers_finished", "Containers finished", split("container.finished", "reason", OutcomeReason.options)),
+    counter("containers_finished", "Containers finished", split("container.finished", "reason", [...OutcomeReason.options, MACHINE_FAULT])),
     counter("containers_failed", "Containers that ended by a fault of their own", [["", sum("container.failed")]]),
     counter("evictions", "Containers that had to give up their room", by("action", evictions)),
     counter("updates", "Changes of a container's size, execution type or lease", by("result", updates)),

@@ -148,10 +148,11 @@ function filterOf({ state = "live", queue = "", search = "" }: AppsQuery): (app:
   const folded = (text: string): string => text.normalize().toLowerCase();
   const sought = folded(search.trim());
   const soughtId = appSerial(sought);
-  // As in a submission, the path may be written with dots.
-  const prefix = (queue.match(/[^./\s]+/g) ?? []).map((name) => `${name}/`).join("");
+  // As in a submission, a path may be written with dots.
+  const spelt = (path: string): string => (path.match(/[^./\s]+/g) ?? []).map((name) => `${name}/`).join("");
+  const prefix = spelt(queue);
   return (app) =>
     (state === "live" || state === app.state) &&
-    `${app.queue}/`.startsWith(prefix) &&
+    (`${app.queue}/`.startsWith(prefix) || spelt(`${app.tenant}/${app.queue}`).startsWith(prefix)) &&
     (sought === "" || app.id === soughtId || folded(app.name).includes(sought));
 }

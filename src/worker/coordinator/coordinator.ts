@@ -133,7 +133,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
         this.#commit(store);
         return value;
       });
-      this.#trail.onCommitted();
+      this.#trail.onCommitted(this.ctx.storage);
       const result = reply(store, decided);
       this.#courier.dispatch(store);
       const upkeepAt = Math.min(this.#courier.nextAlarmAt(cluster), this.#patrol.nextLegAt(store), store.nextExpiryAt);

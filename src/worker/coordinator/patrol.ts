@@ -51,7 +51,7 @@ export class Patrol {
         if (visit.status === "fulfilled") survey.hear(node, visit.value);
         else logSetback("visit.failed", { cluster: cluster.settings.name, nodeId: node.record.id }, visit.reason);
       }
-      survey.save();
+      survey.saveLeg();
     });
   }
 }

@@ -62,6 +62,8 @@ interface Stored {
   readonly cluster: string;
   readonly node: string;
   readonly presence: Presence;
+  /** Of its last message, once it has fallen silent. */
+  readonly silentSince?: number;
   /** Only for an agent that has no socket to keep these in. */
   readonly http?: { readonly contact: Contact; readonly mailbox?: Mailbox };
 }
@@ -101,8 +103,9 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
       closeSocket(socket, 1000, "closed");
       return;
     }
+    const heardAt = attachmentOf(socket)?.contact.heardAt;
     this.#hangUp(1000, "closed");
-    this.#checkSilence();
+    this.#checkSilence(heardAt);
   }
 
   override webSocketError(socket: WebSocket): void {
@@ -139,7 +142,8 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   usage(container?: string, since = 0): Measured {
     const contact = this.#contact;
     const history = this.#history.read(contact, container, since, Date.now());
-    if (contact === undefined || !this.#presence.alive) return { history };
+    if (contact === undefined || !this.#presence.alive)
+      return { heardAt: container ? undefined : this.#stored?.silentSince, history };
     return { usage: usageIn(contact, container), heardAt: container ? undefined : contact.heardAt, history };
   }
 
@@ -250,10 +254,11 @@ export class NodeObject extends DurableObject<Env> implements NodeCalls {
   }
 
   /** A close event may never come, so this is also asked on every delivery and alarm. */
-  #checkSilence(): void {
+  #checkSilence(heardAt = this.#contact?.heardAt): void {
     if (!this.#presence.alive || Date.now() < this.#silentAt) return;
     this.#hangUp(CLOSE_SILENT, "no heartbeat came in time");
-    this.#setPresence(withLiveness(this.#presence, false));
+    if (this.#stored)
+      this.#save({ ...this.#stored, presence: withLiveness(this.#presence, false), silentSince: heardAt });
     this.#watch();
   }
 

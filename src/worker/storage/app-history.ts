@@ -7,7 +7,7 @@ import { splitText } from "./rows.ts";
 const APPS_READ_PER_PAGE = 5000;
 
 /** What a listing can select by. */
-export type Listed = Pick<App, "queue" | "name" | "state"> & { id: number };
+export type Listed = Pick<App, "tenant" | "queue" | "name" | "state"> & { id: number };
 
 export class AppHistory {
   readonly #sql: SqlStorage;
@@ -19,7 +19,10 @@ export class AppHistory {
   add(app: App): void {
     for (const [part, body] of splitText(JSON.stringify(app)).entries()) {
       const row = [appSerial(app.id), part, app.tenant, app.queue, app.name, app.state, app.finishedAt, body];
-      this.#sql.exec("INSERT INTO apps VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ...row);
+      this.#sql.exec(
+        "INSERT INTO apps (id, part, tenant, queue, name, state, at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        ...row,
+      );
     }
   }
 
@@ -36,7 +39,7 @@ export class AppHistory {
     matches: (app: Listed) => boolean,
   ): { found: number[]; through: number } {
     const [condition, ...values] = tenant === undefined ? [""] : ["AND tenant = ?", tenant];
-    const query = `SELECT id, queue, name, state FROM apps WHERE id < ? AND part = 0 ${condition} ORDER BY id DESC`;
+    const query = `SELECT id, tenant, queue, name, state FROM apps WHERE id < ? AND part = 0 ${condition} ORDER BY id DESC`;
     const found: number[] = [];
     let read = 0;
     for (const app of this.#sql.exec<Listed>(query, before, ...values)) {

@@ -12,6 +12,9 @@ export type Counted = Event["type"] | "container.failed";
 /** By type, and then by the one detail that tells those of a type apart, or by "" if none does. */
 export type EventCounts = Partial<Record<Counted, Record<string, number>>>;
 
+/** An agent reports a launch that its machine cannot make, as with a full disk, as `pressure`. Nothing was evicted. */
+export const MACHINE_FAULT = "machine-fault";
+
 export function countEvent(counts: EventCounts, event: EventRecord): void {
   const { what, container } = event;
   count(counts, what.type, detailOf(event));
@@ -29,8 +32,10 @@ function detailOf({ what, container }: EventRecord): string {
   switch (what.type) {
     case "container.allocated":
       return container?.execution ?? "";
-    case "container.finished":
-      return container?.outcome?.reason ?? "";
+    case "container.finished": {
+      const reason = container?.outcome?.reason ?? "";
+      return reason === "pressure" && container?.startedAt === undefined ? MACHINE_FAULT : reason;
+    }
     case "container.updated":
       return what.cause;
     case "app.finished":

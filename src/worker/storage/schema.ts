@@ -18,14 +18,23 @@ const MIGRATIONS = [
   CREATE TABLE tails (container INTEGER NOT NULL UNIQUE, at INTEGER NOT NULL, body TEXT NOT NULL);
 
   CREATE TABLE apps (
-    id INTEGER NOT NULL, part INTEGER NOT NULL, tenant TEXT NOT NULL, queue TEXT NOT NULL, name TEXT NOT NULL,
-    state TEXT NOT NULL, at INTEGER NOT NULL, body TEXT NOT NULL, UNIQUE (id, part)
+    id INTEGER NOT NULL, part INTEGER NOT NULL, tenant TEXT NOT NULL, state TEXT NOT NULL, at INTEGER NOT NULL,
+    body TEXT NOT NULL, UNIQUE (id, part)
   );
   CREATE INDEX apps_by_tenant ON apps (tenant, id);
 
   CREATE TABLE submissions (
     app INTEGER PRIMARY KEY, tenant TEXT NOT NULL, key TEXT NOT NULL, digest TEXT NOT NULL, UNIQUE (tenant, key)
   );
+  `,
+  // A body may go on in further parts, but its first always has the fields that come before `priority`.
+  `
+  ALTER TABLE apps ADD COLUMN queue TEXT NOT NULL DEFAULT '';
+  ALTER TABLE apps ADD COLUMN name TEXT NOT NULL DEFAULT '';
+  UPDATE apps SET (queue, name) = (
+    SELECT json_extract(head, '$.queue'), json_extract(head, '$.name')
+    FROM (SELECT substr(body, 1, instr(body, ',"priority":') - 1) || '}' AS head)
+  ) WHERE part = 0;
   `,
 ];
 

@@ -1,7 +1,7 @@
 /**
  * What the fleet really uses, and the cluster's totals over time. No message is sent and no row written for its sake.
- * A node's use comes back from the patrol's visits and rides on reports. The whole survey is stored in the row that
- * marks the patrol's progress, and what changes between two legs goes into the journal with the commit that changes it.
+ * A node's use comes back from the patrol's visits and rides on reports. Each commit, and the row that marks each of the
+ * patrol's legs, also stores what is new since the one before. The last leg of a round stores the whole survey.
  */
 import type { Changes } from "../../core/cluster/changes.ts";
 import type { Cluster, Node } from "../../core/cluster/state.ts";
@@ -28,6 +28,8 @@ interface Stored extends Leg {
   readonly findings?: Findings;
 }
 
+const NOTHING_STORED: Stored = { at: 0, through: "" };
+
 export class Survey {
   /** The patrol's latest. */
   leg: Leg;
@@ -36,28 +38,33 @@ export class Survey {
   /** By id, of ready nodes only: what a silent one used to use says little. */
   readonly #uses = new Map<string, Usage>();
   readonly #sum = { cpuMillis: 0, memoryMiB: 0 };
+  /** The part of those that the sum is of: like the capacity, it leaves out the nodes that are draining. */
+  readonly #summed = new Map<string, Usage>();
   #rows: Row[];
+  /** Legs that were stored since the whole was. */
+  #legs = 0;
   /** By serial. */
   readonly #unstored = new Map<number, Reading>();
 
   constructor(storage: SyncKvStorage, cluster: Cluster, journalled: Findings[]) {
-    const { findings, ...leg } = storage.get<Stored>(KEY) ?? { at: 0, through: "" };
+    const { findings, ...leg } = storage.get<Stored>(KEY) ?? NOTHING_STORED;
     const [storedAfter, rows, readings] = findings ?? [0, [], []];
-    const later = journalled.filter(([generation]) => generation > storedAfter);
     this.leg = leg;
     this.#storage = storage;
+    const later = [...journalled.filter(([generation]) => generation > storedAfter), ...this.#readLegs(storedAfter)];
+    later.sort(([a], [b]) => a - b);
     this.#cluster = cluster;
     this.#rows = later.flatMap(([, added]) => added).reduce(withRow, rows);
     const latest = new Map([...readings, ...later.flatMap(([, , added]) => added)].map((each) => [each[0], each]));
     for (const { record } of cluster.nodes.values()) {
       const [, cpuMillis, memoryMiB = 0] = latest.get(record.serial) ?? [];
-      if (record.state === "ready" && cpuMillis !== undefined) this.#set(record.id, { cpuMillis, memoryMiB });
+      if (cpuMillis !== undefined) this.#set(record.id, { cpuMillis, memoryMiB });
     }
   }
 
   /** Nothing if no node has been measured. */
   get used(): Usage | undefined {
-    return this.#uses.size === 0 ? undefined : { ...this.#sum };
+    return this.#summed.size === 0 ? undefined : { ...this.#sum };
   }
 
   useOf({ record }: Node): Usage | undefined {
@@ -65,8 +72,8 @@ export class Survey {
   }
 
   hear(node: Node, use: Usage | undefined): void {
-    const { id, serial, state } = node.record;
-    this.#set(id, state === "ready" ? use : undefined);
+    const { id, serial } = node.record;
+    this.#set(id, use);
     this.#unstored.set(serial, this.#readingOf(node));
   }
 
@@ -78,28 +85,56 @@ export class Survey {
 
   /** What the commit of these changes is to store with them. */
   takeFindings({ writes }: Changes): Findings {
-    const { nodes, serials } = this.#cluster;
-    for (const [kind, id] of writes.values())
-      if (kind === "node" && nodes.get(String(id))?.record.state !== "ready") this.#set(String(id), undefined);
-    const readings = [...this.#unstored.values()];
-    this.#unstored.clear();
-    return [serials.generation, this.#extendTrend(), readings];
+    for (const [kind, id] of writes.values()) if (kind === "node") this.#set(String(id), this.#uses.get(String(id)));
+    return this.#takeNews();
+  }
+
+  /** One row, whether or not the round is over. */
+  saveLeg(): void {
+    if (this.leg.through === "") this.save();
+    else this.#storage.put(`${KEY} ${++this.#legs}`, { ...this.leg, findings: this.#takeNews() } satisfies Stored);
   }
 
   save(): void {
     const { nodes, serials } = this.#cluster;
-    this.#extendTrend();
-    this.#unstored.clear();
+    this.#takeNews();
+    this.#legs = 0;
     const readings = Array.from(nodes.values(), (node) => this.#readingOf(node));
     this.#storage.put(KEY, { ...this.leg, findings: [serials.generation, this.#rows, readings] } satisfies Stored);
   }
 
+  /** The rows of an earlier round are overwritten and never deleted, since a delete is billed. */
+  *#readLegs(storedAfter: number): Generator<Findings, undefined> {
+    while (true) {
+      const { findings, ...leg } = this.#storage.get<Stored>(`${KEY} ${this.#legs + 1}`) ?? NOTHING_STORED;
+      if (findings === undefined || findings[0] < storedAfter || leg.at < this.leg.at) return;
+      this.leg = leg;
+      this.#legs += 1;
+      yield findings;
+    }
+  }
+
+  #takeNews(): Findings {
+    const readings = [...this.#unstored.values()];
+    this.#unstored.clear();
+    return [this.#cluster.serials.generation, this.#extendTrend(), readings];
+  }
+
   #set(id: string, use: Usage | undefined): void {
-    const before = this.#uses.get(id);
-    this.#sum.cpuMillis += (use?.cpuMillis ?? 0) - (before?.cpuMillis ?? 0);
-    this.#sum.memoryMiB += (use?.memoryMiB ?? 0) - (before?.memoryMiB ?? 0);
-    if (use === undefined) this.#uses.delete(id);
-    else this.#uses.set(id, use);
+    const record = this.#cluster.nodes.get(id)?.record;
+    this.#addToSum(this.#summed.get(id), -1);
+    this.#summed.delete(id);
+    this.#uses.delete(id);
+    if (use === undefined || record?.state !== "ready") return;
+    this.#uses.set(id, use);
+    if (record.isDraining) return;
+    this.#summed.set(id, use);
+    this.#addToSum(use, 1);
+  }
+
+  #addToSum(use: Usage | undefined, sign: 1 | -1): void {
+    this.#sum.cpuMillis += sign * (use?.cpuMillis ?? 0);
+    this.#sum.memoryMiB += sign * (use?.memoryMiB ?? 0);
   }
 
   #readingOf(node: Node): Reading {

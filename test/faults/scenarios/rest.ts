@@ -117,7 +117,7 @@ async function dismantle({ admin }: Users): Promise<void> {
     if (rows > 0 && !LASTING.includes(table)) run.violate(PROMISES.tidiness, `the table ${table} has ${rows} rows`);
   for (const { site, storage, isIdle, hasDroppedAlarm } of deployment.objects) {
     const { values, alarm } = storage.durable;
-    const keys = [...values.keys()].filter((key) => !LASTING.includes(key));
+    const keys = [...values.keys()].filter((key) => !LASTING.includes(key.replace(/ \d+$/, "")));
     if (!hasDroppedAlarm && (keys.length > 0 || alarm !== undefined || !isIdle))
       run.violate(PROMISES.tidiness, `${site} is ${isIdle ? "idle" : "awake"}, with ${brief({ keys, alarm })}`);
   }

@@ -1,8 +1,8 @@
-/** The OpenAPI document, from the same table and schemas that check requests. */
+/** The OpenAPI document, from the same table and schemas that check requests. The build makes it a static asset. */
 import * as z from "zod";
-import { LOG_HEADERS } from "../../protocol/headers.ts";
-import { ROUTES, type Route, TAGS } from "../../protocol/routes.ts";
-import { Name, ProblemReply } from "../../protocol/schemas/common.ts";
+import { LOG_HEADERS } from "./headers.ts";
+import { ROUTES, type Route, TAGS } from "./routes.ts";
+import { Name, ProblemReply } from "./schemas/common.ts";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -19,12 +19,16 @@ const LogHeaders = z.object({
     .literal("true")
     .optional()
     .describe("The machine does not answer, so this is only the kept tail"),
+  [LOG_HEADERS.skipped]: z
+    .int()
+    .optional()
+    .describe("How many bytes `last` passed over. Any more that are missing were dropped"),
   [LOG_HEADERS.end]: z.int().optional().describe("The stream's final size, if the container had ended"),
 });
 
 const TEXT = { "text/plain": { schema: { type: "string" } } };
 
-export function openApiDocument(origin: string): string {
+export function openApiDocument(): string {
   const schemas = new Schemas();
   const paths: Record<string, Record<string, object>> = {};
   for (const [name, route] of Object.entries<Route>(ROUTES)) {
@@ -39,7 +43,6 @@ export function openApiDocument(origin: string): string {
       description: DESCRIPTION,
       license: { name: "Apache-2.0", identifier: "Apache-2.0" },
     },
-    servers: [{ url: origin }],
     security: [{ token: [] }],
     tags: Object.entries(TAGS).map(([name, description]) => ({ name, description })),
     paths,
