@@ -26,6 +26,8 @@ export interface Settings {
   graceUntil: number;
   /** Likewise, because most nodes were silent. Nodes can flap for ever, so this one yields to `outageGrace`. */
   recoveringUntil?: number;
+  /** Roughly the last call to the API while there was a managed master, and the first after the last lull. See `nodes/silence.ts`. */
+  calls?: { readonly lastAt: number; readonly resumedAt: number };
   /** When the next nodes are audited, and the name after which they start. */
   audit: { at: number; after: string };
   /** When an overdue bid was last protected, and the ask for which headroom is kept. See `aging.ts`. */
@@ -194,9 +196,9 @@ export interface Notice extends Eviction {
 /** Pausing and resuming go the way of any update, but the API shows them as what they are. */
 export type Cause = UpdateCause | "pause" | "resume";
 
-/** A lease in force. `warnAt` goes once the warning has been given. */
+/** A lease in force. `warnAt` goes once the warning has been given. One that is `outlasted` has demoted its container, and binds it no more. */
 export type Term =
-  "forever" | { readonly endsAt: number; readonly onExpiry: "stop" | "demote"; readonly warnAt?: number };
+  "forever" | "outlasted" | { readonly endsAt: number; readonly onExpiry: "stop" | "demote"; readonly warnAt?: number };
 
 /** Room that is kept for the first bid in line that does not fit, from when it is expected to be free. */
 export interface BookingRecord {

@@ -194,9 +194,6 @@ export class Cluster {
   now = 0;
   /** Of the last step since it was loaded. */
   steppedAt = 0;
-  /** Of the last call to the API since then, and of the first after the last lull. See `nodes/silence.ts`. */
-  calledAt = 0;
-  callsResumedAt = 0;
   readonly settings: Settings;
   readonly serials: Serials;
   config: Config;
@@ -214,6 +211,8 @@ export class Cluster {
   capacity = NOTHING;
   root: Queue;
   readonly apps = new Map<number, App>();
+  /** How many of them have a managed master. */
+  managedCount = 0;
   readonly askCounts = new Census();
   readonly containers = new Map<number, Container>();
   opportunisticCount = 0;

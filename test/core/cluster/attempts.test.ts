@@ -103,6 +103,24 @@ test("a managed master outlives an outage of the API alone, and has time to call
   }
 });
 
+test("reloads between calls do not pass for outages of the API", () => {
+  const cluster = managed();
+  for (let call = 0; call < 19; call++) cluster.restart("30s");
+  expect(isCurrent(cluster, 1)).toBe(true);
+  for (let call = 0; call < 7; call++) cluster.restart("30s");
+  expect(isCurrent(cluster, 1)).toBe(false);
+});
+
+test("calls are stored four times in a masterTimeout at most, and only for the sake of a managed master", () => {
+  const commitsIn9m = (cluster) => {
+    const { generation } = cluster.state.serials;
+    for (let call = 0; call < 54; call++) cluster.wait("10s");
+    return cluster.state.serials.generation - generation;
+  };
+  expect(commitsIn9m(managed())).toBe(3);
+  expect(commitsIn9m(outside())).toBe(0);
+});
+
 test("a silent managed master in a cluster that nobody calls is given up after outageGrace, across reloads", () => {
   const cluster = managed();
   cluster.isApiDown = true;

@@ -168,6 +168,56 @@ describe("a gang that would rather be demoted", () => {
     expect(members.map((id) => cluster.container(id).state)).toEqual(["stopping", "stopping"]);
   });
 
+  test("is stopped, with its grace, if a drain has told a member to stop", () => {
+    const { cluster, members } = idleGang();
+    cluster.shrink("b", "drain", "60s");
+    const { actions } = cluster.shrink("a", "3cpu", "58s");
+    expect(actions.map(({ action }) => action)).toEqual(["stop", "stop"]);
+    const [{ eviction }] = cluster.wanted("b").terms;
+    expect(eviction.killAt - eviction.stopAt).toBeGreaterThan(9000);
+    cluster.wait("48s");
+    expect(members.map((id) => cluster.container(id).state)).toEqual(["stopping", "stopping"]);
+  });
+
+  test("is demoted after all once that drain is called off", () => {
+    const { cluster } = idleGang();
+    cluster.shrink("b", "drain", "30s");
+    cluster.shrink("a", "3cpu", "58s");
+    cluster.shrink("b", "undrain");
+    cluster.wait("58s");
+    cluster.agents();
+    expect(executions(cluster)).toEqual(["opportunistic", "opportunistic"]);
+  });
+
+  describe.each(["a node for each member", "two nodes"])("on %s", (layout) => {
+    function containersRead(claim, members) {
+      const perNode = layout === "two nodes" ? members / 2 : 1;
+      const names = Array.from({ length: members / perNode }, (_, i) => (i === 0 ? "a" : `n${i}`));
+      const cluster = given({ tenants: TENANTS });
+      cluster.isChecked = false;
+      for (const name of names) cluster.addNode(name, `${4 * perNode}cpu`);
+      cluster.run("mpi", members, "4cpu", gang({ onPreempt: "demote" }, { tenant: "guest" }));
+      for (const name of names) cluster.measure(name, 0);
+      const { containers } = cluster.state;
+      let reads = 0;
+      containers.get = (id) => {
+        reads += 1;
+        return Map.prototype.get.call(containers, id);
+      };
+      if (claim === "reclaim") claims.reclaim(cluster);
+      else cluster.shrink("a", `${4 * perNode - 1}cpu`, "15s");
+      cluster.wait("15s");
+      cluster.agents();
+      const total = reads;
+      expect(executions(cluster)).toEqual(Array(members).fill("opportunistic"));
+      return total;
+    }
+
+    test.each(Object.keys(claims))("costs %s work in proportion to its size", (claim) => {
+      expect(containersRead(claim, 400)).toBeLessThan(5 * containersRead(claim, 100));
+    });
+  });
+
   test("is planned and spared whole", () => {
     const { cluster, members } = idleGang();
     const { actions } = claims["a shrink"](cluster);

@@ -108,6 +108,32 @@ describe("work that has outlasted a lease that demotes", () => {
     expect(cluster.where("etl")).toEqual(["a", "b", "a"]);
   });
 
+  test("is still known for that after a reload", () => {
+    const cluster = outlasted();
+    cluster.restart();
+    expect(cluster.live("etl")).toEqual(["c-1"]);
+  });
+
+  test.each([
+    ["3cpu", ["a", "b"]],
+    ["2cpu", ["a", "b", "b"]],
+    ["2cpu", []],
+  ])("lets in a gang of %s each only if all fit beside it: %j", (each, nodes) => {
+    const cluster = outlasted({ nodes: { a: "4cpu" } }, [main]);
+    cluster.addNode("b", "4cpu");
+    const count = nodes.length || 4;
+    cluster.allocate("etl", { asks: [{ ...main, name: "ring", gang: true, count, resources: size(each) }] });
+    expect(cluster.where("etl").slice(1).sort()).toEqual(nodes);
+    expect(cluster.events("etl")).not.toContain("container.preempting c-1");
+  });
+
+  test.each(["10h", "10m"])("is not work that only ever borrowed, under a lease of %s", (duration) => {
+    const borrower = { ...main, execution: "opportunistic", lease: leaseFor(duration, "demote") };
+    const cluster = outlasted({}, [borrower]);
+    cluster.allocate("etl", { asks: [{ ...main, name: "urgent" }] });
+    expect(cluster.events("etl")).toContain("container.preempting c-1");
+  });
+
   test("still gives way to other applications", () => {
     const cluster = outlasted();
     cluster.run("urgent", 1, "1cpu");

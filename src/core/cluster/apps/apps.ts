@@ -29,6 +29,7 @@ export function trackApp(cluster: Cluster, record: AppRecord, queue: Queue, hear
     polls: 0,
   };
   cluster.apps.set(record.id, app);
+  if (record.kind === "managed") cluster.managedCount += 1;
   joinQueue(app, queue);
   return app;
 }
@@ -99,6 +100,7 @@ function retire(cluster: Cluster, app: App): void {
   for (const ask of app.asks.values()) forgetAsk(cluster, ask);
   cluster.timers.delete(`app ${id}`);
   cluster.apps.delete(id);
+  if (app.record.kind === "managed") cluster.managedCount -= 1;
   app.queue.apps.delete(app);
   cluster.changes.put("app", id, null);
 }

@@ -18,7 +18,15 @@ import { chargeOf, isUnderWay, reliefOf } from "../ledger/account.ts";
 import { overflowOn } from "../ledger/room.ts";
 import { chooseBorrowers } from "../preemption/displacement.ts";
 import { giveNotice, reliefBy, spare } from "../preemption/notices.ts";
-import { affectedBy, isNotAmong, type Priced, possibleActions, price, takesGang } from "../preemption/victims.ts";
+import {
+  affectedBy,
+  GangFindings,
+  isNotAmong,
+  type Priced,
+  possibleActions,
+  price,
+  takesGang,
+} from "../preemption/victims.ts";
 import type { Container, NodeRecord } from "../records.ts";
 import { type Cluster, containersOf, eachContainerOf, type Node, present } from "../state.ts";
 import { nodeView } from "../views.ts";
@@ -159,10 +167,11 @@ function stepsToFit(cluster: Cluster, node: Node, stands: Test = () => true): St
   const holders = isNothing(shortfall)
     ? []
     : staying.filter((container) => chargeOf(container).guaranteed !== undefined);
+  const gangs = new GangFindings();
   const options = price(
     cluster,
     holders,
-    (container) => possibleActions(cluster, container, NOTHING, deadlineAt, node),
+    (container) => possibleActions(cluster, container, NOTHING, deadlineAt, gangs, node),
     deadlineAt,
   );
   const victims = planEviction<Priced>(shortfall, options, isNotAmong) ?? [];

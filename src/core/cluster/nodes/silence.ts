@@ -41,22 +41,27 @@ export function toleratedUntil(cluster: Cluster, since: number, timeoutMs: numbe
   return Math.min(latestAt, cluster.now + timeoutMs);
 }
 
-/** To be called for every call that arrives through the API. */
+/**
+ * To be called for every call that arrives through the API. A coordinator may be evicted between any two calls, so
+ * they are stored: coarsely, and only while there is a managed master to judge.
+ */
 export function noticeCall(cluster: Cluster): void {
-  if (isInLull(cluster)) cluster.callsResumedAt = cluster.now;
-  cluster.calledAt = cluster.now;
+  const { settings, changes, managedCount, config, now } = cluster;
+  if (managedCount === 0 || now - (settings.calls?.lastAt ?? 0) <= config.policy.masterTimeout / 4) return;
+  settings.calls = { lastAt: now, resumedAt: reachableSince(cluster) };
+  changes.put("settings", "", settings);
 }
 
-function isInLull({ now, calledAt, config }: Cluster): boolean {
-  return now - calledAt > config.policy.masterTimeout / 2;
+/** Now, during a lull. `lastAt` lags, so a lull may be seen up to a quarter of `masterTimeout` early, which errs on a master's side. */
+function reachableSince({ now, settings: { calls }, config }: Cluster): number {
+  return calls === undefined || now - calls.lastAt > config.policy.masterTimeout / 2 ? now : calls.resumedAt;
 }
 
 /**
  * Masters need the API, and agents only the sockets that they have. So a master whose container runs is blamed for its
- * silence only once others have been getting through for a while. A reload forgets their calls, which errs on its side.
+ * silence only once others have been getting through for a while.
  */
 export function excusedUntil(cluster: Cluster, since: number): number {
   const { masterTimeout, outageGrace } = cluster.config.policy;
-  const reachableSince = isInLull(cluster) ? cluster.now : cluster.callsResumedAt;
-  return Math.min(reachableSince + Math.ceil(masterTimeout / 4), since + outageGrace);
+  return Math.min(reachableSince(cluster) + Math.ceil(masterTimeout / 4), since + outageGrace);
 }

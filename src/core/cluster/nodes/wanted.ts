@@ -77,7 +77,7 @@ function leaseTermsOf({ lease, renewal, sent, withheld }: Container): Terms["lea
       ? sent
       : renewal;
   const term = update?.term ?? lease;
-  if (term === undefined || (term === "forever" && renewal === undefined)) return undefined;
+  if (term === undefined || term === "outlasted" || (term === "forever" && renewal === undefined)) return undefined;
   return term === "forever"
     ? { stops: false, renewal: renewal?.id }
     : { endsAt: term.endsAt, stops: term.onExpiry === "stop", renewal: renewal?.id };

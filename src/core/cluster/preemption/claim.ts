@@ -12,7 +12,7 @@ import { leavesOf } from "../scheduling/queue-tree.ts";
 import { type Bid, type Cluster, containersOf, type Node, nodeOf, type Queue } from "../state.ts";
 import { queuesAgainst, type Standing } from "./grounds.ts";
 import { roomToCome, useToCome } from "./holds.ts";
-import { chooseVictims, claimOn, type Demand, type Victim } from "./victims.ts";
+import { chooseVictims, claimOn, type Demand, GangFindings, type Victim } from "./victims.ts";
 
 /** Once nodes with this many containers in all would do, the cheapest of them is taken and the search goes no further. */
 const SHORTLIST_CONTAINERS = 8192;
@@ -38,6 +38,7 @@ export class Claim {
   #listed: number | undefined = 0;
   /** For each queue whose `max` is in the way: the containers of its other leaves, newest last. */
   readonly #newest = new Map<Queue, number[]>();
+  #gangs = new GangFindings();
 
   constructor(cluster: Cluster, bid: Bid) {
     this.#cluster = cluster;
@@ -51,7 +52,7 @@ export class Claim {
       update === undefined
         ? expiryOf(this.#cluster, ask)
         : (this.#cluster.containers.get(update.container)?.waiting?.expiresAt ?? Infinity);
-    const demand = { standings, incoming: need, byAt };
+    const demand = { standings, incoming: need, byAt, gangs: this.#gangs };
     const forLimits = this.#victimsForLimits(demand);
     if (forLimits === undefined) return undefined;
     // Those may well leave enough room on one of their own nodes.
@@ -77,6 +78,8 @@ export class Claim {
       this.#shortlist.push({ node: plan.node, price: priceOf([]) });
       return plan;
     }
+    // Anything may happen to them before the step in which this goes on.
+    this.#gangs = new GangFindings();
     return "unfinished";
   }
 

@@ -9,7 +9,7 @@ import { displaces, outlookOn, overflowOn, slackFrom } from "../ledger/room.ts";
 import type { Container } from "../records.ts";
 import { type Cluster, containersOf, eachContainerOf, type Node } from "../state.ts";
 import { displacedFor, displacedOn, giveNotice } from "./notices.ts";
-import { isNotAmong, type Priced, possibleActions, price } from "./victims.ts";
+import { GangFindings, isNotAmong, type Priced, possibleActions, price } from "./victims.ts";
 
 export function makeWay(cluster: Cluster, node: Node): void {
   if (node.withheld === NOTHING) return;
@@ -54,8 +54,9 @@ export function chooseBorrowers(
       !leaving.includes(container) &&
       container.notice?.ground === undefined,
   );
+  const gangs = new GangFindings();
   const bySize = price(cluster, borrowers, (container) =>
-    possibleActions(cluster, container, NOTHING, deadlineAt, node),
+    possibleActions(cluster, container, NOTHING, deadlineAt, gangs, node),
   );
   const byUse = bySize.map((option) => ({ ...option, frees: slackFrom(node, option.container, option.frees) }));
   // A container whose type is being changed cannot be named yet. The node is looked at again when that is done.

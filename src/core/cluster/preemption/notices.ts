@@ -8,7 +8,7 @@ import { appOf, askOf, type Cluster, containersOf, gangOf, type Node, nodeOf, pr
 import { imposeUpdate } from "../updates/updates.ts";
 import { noteLoss } from "./feuds.ts";
 import { mustYield, queuesAgainst, smallestFirst, standingOf } from "./grounds.ts";
-import { affectedBy, type Priced, possibleActions, takesGang } from "./victims.ts";
+import { affectedBy, GangFindings, type Priced, possibleActions, takesGang } from "./victims.ts";
 
 const DEFAULT_STOP_GRACE_MS = 10_000;
 /** SIGKILL comes this long before the deadline, so that the exit has been reported by then. */
@@ -98,7 +98,8 @@ export function carryOutNotices(cluster: Cluster): void {
 function evict(cluster: Cluster, container: Container, notice: Notice): void {
   const { action, reason, message, ground } = notice;
   if (ground !== undefined) noteLoss(cluster, askOf(cluster, container));
-  if ((action === "pause" || action === "demote") && possibleActions(cluster, container, NOTHING, 0).includes(action)) {
+  const isGentle = action === "pause" || action === "demote";
+  if (isGentle && possibleActions(cluster, container, NOTHING, 0, new GangFindings()).includes(action)) {
     for (const member of affectedBy(cluster, container, action))
       imposeUpdate(cluster, member, action === "pause" ? "pause" : "eviction");
     return;

@@ -43,7 +43,8 @@ function isNeededOn(cluster: Cluster, node: Node, members: Container[]): boolean
   const isShort = (relief: Resources, where: Resources, room: Resources): boolean =>
     dimensionsOf(where).some(({ of, amount }) => amount > 0 && of(relief) > 0 && of(room) < 0);
   const overflowsIn = (where: Resources, more: Resources, leaving: Container[]): boolean => {
-    const others = leaving.filter(({ id }) => members.every((member) => member.id !== id));
+    const ids = new Set(members.map(({ id }) => id));
+    const others = leaving.filter(({ id }) => !ids.has(id));
     return isShort(borrowed, where, subtract(NOTHING, overflowOn(node, more, others)));
   };
   const notices = members.map(({ notice }) => present(notice));

@@ -9,7 +9,18 @@ import { chargeOf, reliefOf } from "../ledger/account.ts";
 import { roomOn } from "../ledger/room.ts";
 import type { Container } from "../records.ts";
 import { limitOn } from "../scheduling/admission.ts";
-import { type Ask, appOf, askOf, type Cluster, gangOf, newBid, nodeOf, present, type Queue } from "../state.ts";
+import {
+  type Ask,
+  appOf,
+  askOf,
+  type Cluster,
+  gangOf,
+  type Node,
+  newBid,
+  nodeOf,
+  present,
+  type Queue,
+} from "../state.ts";
 import { covers, fallsUnderMin, mustYield, queuesAgainst, type Standing, smallestFirst } from "./grounds.ts";
 
 export interface Priced extends Candidate {
@@ -32,7 +43,18 @@ export function takesGang(action: Action | undefined): boolean {
 /** Those to whom the action is done, if it is done to the container. */
 export function affectedBy(cluster: Cluster, container: Container, action: Action): Container[] {
   if (!takesGang(action)) return [container];
-  return gangOf(cluster, container).filter(({ execution }) => action === "stop" || execution === "guaranteed");
+  return gangOf(cluster, container).filter((member) => isSubjectTo(member, action));
+}
+
+function isSubjectTo({ execution }: Container, action: Action): boolean {
+  return action === "stop" || execution === "guaranteed";
+}
+
+/** What is true of a gang as a whole. A gang may span the cluster, so one search works this out once for all its nodes. */
+export class GangFindings {
+  readonly canBeDemoted = new Map<Ask, boolean>();
+  /** By ask, action and the priority that its own is measured against. */
+  readonly costs = new Map<string, number>();
 }
 
 /** Each container with each action that `actionsOf` gives it. */
@@ -41,6 +63,7 @@ export function price(
   containers: readonly Container[],
   actionsOf: (container: Container) => Action[],
   at = cluster.now,
+  { costs } = new GangFindings(),
 ): Priced[] {
   const priorityOf = (container: Container): number =>
     appOf(cluster, container).record.priority + (askOf(cluster, container).record.terms.priority ?? 0);
@@ -58,21 +81,23 @@ export function price(
     const cost = costOf({ resources, ranMs, priorityGap, action }, cluster.scale, cluster.config.policy.eviction);
     return { container, action, frees: reliefOf(container, action, execution), cost, tier, gang: undefined };
   };
-  const gangs = new Set<Ask>();
+  const unpriced = Map.groupBy(containers, (container) => askOf(cluster, container));
   return containers.flatMap((container) =>
     actionsOf(container).flatMap((action) => {
       const ask = askOf(cluster, container);
       if (!ask.record.terms.gang) return alone(container, action);
       if (!takesGang(action)) return { ...alone(container, action), gang: ask };
       // One option for the gang, which costs them all and frees those that are listed.
-      if (gangs.size === gangs.add(ask).size) return [];
-      const listed = new Set(containers);
-      const members = affectedBy(cluster, container, action).map((member) => alone(member, action));
-      const frees = members.reduce(
-        (sum, member) => (listed.has(member.container) ? add(sum, member.frees) : sum),
-        NOTHING,
-      );
-      return { ...alone(container, action), frees, cost: members.reduce((sum, { cost }) => sum + cost, 0), gang: ask };
+      const listed = unpriced.get(ask)?.filter((member) => isSubjectTo(member, action));
+      if (listed === undefined) return [];
+      unpriced.delete(ask);
+      const frees = listed.reduce((sum, member) => add(sum, alone(member, action).frees), NOTHING);
+      const key = `${ask.record.id} ${action} ${highest.get(tenantOf(container))}`;
+      const cost =
+        costs.get(key) ??
+        affectedBy(cluster, container, action).reduce((sum, member) => sum + alone(member, action).cost, 0);
+      costs.set(key, cost);
+      return { ...alone(container, action), frees, cost, gang: ask };
     }),
   );
 }
@@ -83,24 +108,32 @@ export function possibleActions(
   container: Container,
   incoming: Resources,
   deadlineAt: number,
+  { canBeDemoted }: GangFindings,
   node = nodeOf(cluster, container),
 ): Action[] {
-  const { onPreempt } = askOf(cluster, container).record.terms;
+  const ask = askOf(cluster, container);
+  const { onPreempt, gang } = ask.record.terms;
   if (endsBy(container, deadlineAt)) return ["wait"];
   if (!isChangeable(container)) return ["stop"];
   if (onPreempt === "pause" && container.state === "running") return ["pause", "stop"];
   if (onPreempt !== "demote" || container.execution !== "guaranteed") return ["stop"];
-  const hasRoom = (member: Container): boolean => {
-    const isHere = member.host.id === node.record.id;
-    const room = subtract(
-      roomOn(isHere ? node : nodeOf(cluster, member), "opportunistic"),
-      isHere ? incoming : NOTHING,
-    );
-    return dimensionsOf(member.resources).every(({ of, amount }) => amount === 0 || of(room) >= 0);
-  };
-  const members = affectedBy(cluster, container, "demote");
-  const canAllStay = members.every((member) => isChangeable(member) && hasRoom(member));
-  return canAllStay && possibleToDemote(cluster, members) ? ["demote"] : ["stop"];
+  const canStay = canBeDemoted.get(ask) ?? canAllStay(cluster, affectedBy(cluster, container, "demote"), node);
+  if (gang) canBeDemoted.set(ask, canStay);
+  return canStay && hasRoomToStay(container, node, incoming) ? ["demote"] : ["stop"];
+}
+
+/** Not if one has been told to stop: that notice stands. `planned` is one of their nodes as it is about to be. */
+function canAllStay(cluster: Cluster, members: readonly Container[], planned: Node): boolean {
+  const canStay = (member: Container): boolean =>
+    isChangeable(member) &&
+    member.notice?.action !== "stop" &&
+    hasRoomToStay(member, member.host.id === planned.record.id ? planned : nodeOf(cluster, member), NOTHING);
+  return members.every(canStay) && possibleToDemote(cluster, members);
+}
+
+function hasRoomToStay({ resources }: Container, node: Node, incoming: Resources): boolean {
+  const room = subtract(roomOn(node, "opportunistic"), incoming);
+  return dimensionsOf(resources).every(({ of, amount }) => amount === 0 || of(room) >= 0);
 }
 
 function isChangeable({ state, sent, isPaused }: Container): boolean {
@@ -130,6 +163,7 @@ export interface Demand {
   readonly incoming: Resources;
   /** Nobody is evicted for an update that will have given up before they have gone. */
   readonly byAt: number;
+  readonly gangs: GangFindings;
 }
 
 /** Any other way to free the room is better than one that takes a queue under its `min`. */
@@ -152,14 +186,11 @@ export function chooseVictims(
       : claimOn(cluster, standings, container);
     if (claim !== undefined) claims.set(container, claim);
   }
-  const candidates = price(cluster, [...claims.keys()], (container) =>
-    possibleActions(
-      cluster,
-      container,
-      demand.incoming,
-      cluster.now + appOf(cluster, container).queue.preemptionGraceMs,
-    ),
-  ).map((priced): Victim => {
+  const actionsOf = (container: Container): Action[] => {
+    const deadlineAt = cluster.now + appOf(cluster, container).queue.preemptionGraceMs;
+    return possibleActions(cluster, container, demand.incoming, deadlineAt, demand.gangs);
+  };
+  const candidates = price(cluster, [...claims.keys()], actionsOf, cluster.now, demand.gangs).map((priced): Victim => {
     const { standing, queues } = present(claims.get(priced.container));
     const surcharge = queues.some((queue) => fallsUnderMin(queue, staying(queue), priced.frees))
       ? UNDER_MIN_SURCHARGE

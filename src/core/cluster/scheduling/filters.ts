@@ -1,4 +1,5 @@
 /** Whether a node can take a bid. Each filter gives its name, so `explain` comes from the real decision. */
+import { timesItFits } from "../../../protocol/dimensions.ts";
 import { add, fits, isNothing, NOTHING, subtract } from "../../../protocol/resources.ts";
 import type { Placement } from "../../../protocol/schemas/asks.ts";
 import type { Filter } from "../../../protocol/schemas/explain.ts";
@@ -8,7 +9,7 @@ import { placesOnNode, takesPlace } from "../ledger/places.ts";
 import { displaces, isReady, roomOn } from "../ledger/room.ts";
 import { NODE, referrersOf, tallyOf, valueOn } from "../ledger/tallies.ts";
 import { type Ask, askOf, type Bid, type Cluster, containersOf, type Node } from "../state.ts";
-import { isMasters, wholeOf } from "./bids.ts";
+import { isMasters, membersOf, wholeOf } from "./bids.ts";
 import { TRAITS } from "./pools.ts";
 import { roomFor } from "./timeline.ts";
 
@@ -47,23 +48,29 @@ export function ruleAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | un
     leaseRuleAgainst(cluster, node, leaseOf(ask), placement) ??
     (placement && relationAgainst(cluster, node, ask, placement)) ??
     (isShunned(cluster, node, ask) ? "apartFrom" : undefined) ??
-    (displacesOwn(cluster, node, bid) ? "held" : undefined) ??
+    (placesBesideOwn(cluster, node, bid) === 0 ? "held" : undefined) ??
     countAgainst(cluster, node, bid)
   );
 }
 
 /**
  * Work that outlasts a lease that demotes would be displaced by its application's next container, and displace that one
- * when it ran again, for ever. So among an application's asks with such a lease, borrowed room counts as taken.
+ * when it ran again, for ever. So for an application's asks with such a lease, the room of that work counts as taken.
+ * This gives how many of the bid's containers the node may have on that account.
  */
-function displacesOwn(cluster: Cluster, node: Node, bid: Bid): boolean {
-  const { ask, execution } = bid;
-  if (!demotesOnExpiry(ask) || execution !== "guaranteed" || isMasters(bid)) return false;
-  if (ask.app.opportunistic === NOTHING || !displaces(node, wholeOf(bid))) return false;
+export function placesBesideOwn(cluster: Cluster, node: Node, bid: Bid): number {
+  const { ask, need, execution } = bid;
+  if (!demotesOnExpiry(ask) || execution !== "guaranteed" || isMasters(bid)) return Infinity;
+  if (ask.app.opportunistic === NOTHING || !displaces(node, wholeOf(bid))) return Infinity;
   const borrowed = containersOf(cluster, node)
-    .filter((container) => container.app === ask.app.record.id && demotesOnExpiry(askOf(cluster, container)))
+    .filter(({ app, lease }) => app === ask.app.record.id && lease === "outlasted")
+    .filter((container) => demotesOnExpiry(askOf(cluster, container)))
     .reduce((sum, container) => add(sum, chargeOf(container).opportunistic ?? NOTHING), NOTHING);
-  return !isNothing(borrowed) && !fits(wholeOf(bid), subtract(roomOn(node, execution), borrowed));
+  if (isNothing(borrowed)) return Infinity;
+  let places = timesItFits(need, subtract(roomOn(node, execution), borrowed));
+  // More may fit in measured room.
+  while (places < membersOf(bid) && !displaces(node, add(NOTHING, need, places + 1))) places += 1;
+  return places;
 }
 
 function countAgainst(cluster: Cluster, node: Node, bid: Bid): Filter | undefined {

@@ -10,7 +10,7 @@ import { NODE, valueOn } from "../ledger/tallies.ts";
 import type { Container } from "../records.ts";
 import { askOf, type Bid, type Cluster, gangOf, type Node, present } from "../state.ts";
 import { membersOf } from "./bids.ts";
-import { ruleAgainst } from "./filters.ts";
+import { placesBesideOwn, ruleAgainst } from "./filters.ts";
 import { candidatePools } from "./placement.ts";
 import { byRoom, hasRoomFor, mostThatFit, ROOMS } from "./pools.ts";
 import { roomFor } from "./timeline.ts";
@@ -32,7 +32,8 @@ export function placeGang(cluster: Cluster, bid: Bid): Node[] | undefined {
     if (seen.size === seen.add(node).size) return undefined;
     const slots = Math.min(timesItFits(need, roomFor(cluster, node, bid)), members);
     if (slots === 0 || ruleAgainst(cluster, node, bid) !== undefined) return undefined;
-    for (let slot = 1; slot <= Math.min(slots, placesOn(cluster, node, bid)); slot++) {
+    const most = Math.min(slots, placesOn(cluster, node, bid));
+    for (let slot = 1; slot <= most; slot++) {
       const isLesser = (wantsStable && !isStable(node)) || displaces(node, add(NOTHING, need, slot));
       (isLesser ? lesser : good).push(node);
     }
@@ -49,7 +50,8 @@ export function placeGang(cluster: Cluster, bid: Bid): Node[] | undefined {
 /** How many of the bid's containers the node may have by count. */
 export function placesOn(cluster: Cluster, node: Node, bid: Bid): number {
   const services = leaseOf(bid.ask) === "forever" ? cluster.config.policy.foreverPerNode - node.foreverCount : Infinity;
-  return Math.max(Math.min(placesOnNode(cluster, node, bid, membersOf(bid)), services), 1);
+  const places = placesOnNode(cluster, node, bid, membersOf(bid));
+  return Math.max(Math.min(places, services, placesBesideOwn(cluster, node, bid)), 1);
 }
 
 /** Under `same`, the slots of each value; otherwise all of them together. */

@@ -17,7 +17,7 @@ export function timelineOf(cluster: Cluster, node: Node): Timeline {
   const { lingeringUpTo = 0 } = node.record;
   node.timeline ??= {
     ends: containersOf(cluster, node)
-      .filter(({ id, lease }) => (lease === undefined ? id > lingeringUpTo : lease !== "forever"))
+      .filter(({ id, lease }) => typeof lease === "object" || (lease !== "forever" && id > lingeringUpTo))
       .map((container) => ({
         at: latestEndOf(container),
         container: container.id,

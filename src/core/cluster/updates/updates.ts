@@ -195,10 +195,13 @@ function putInForce(
     notice: undefined,
     promote: promotionOf(askOf(cluster, container), "in-place"),
   };
+  const { lease } = { ...container, ...rest };
+  const isPromotedAgain = lease === "outlasted" && execution === "guaranteed";
+  const term = cause === "lease" ? "outlasted" : isPromotedAgain ? undefined : lease;
   return amend(
     cluster,
     container,
-    { ...change, promote, ...eviction, ...rest, ...(cause === "lease" && { lease: undefined }) },
+    { ...change, promote, ...eviction, ...rest, lease: term },
     { type: "container.updated", update: target, cause },
   );
 }
