@@ -79,7 +79,11 @@ export class Causes {
           world.machines.some(({ name, spec }) => name === host.name && spec.endsInMs !== undefined)
         );
       case "relocated":
-        return execution === "opportunistic" && replacedBy !== undefined;
+        // A replacement that was reclaimed in the step that granted it is known only by its own record.
+        return (
+          execution === "opportunistic" &&
+          (replacedBy !== undefined || containersOf(app, ask).some(({ replaces }) => replaces === id))
+        );
       case "preempted":
         // The chronicle checks who may be given a notice.
         return notice !== undefined || this.#refusedUpdates.has(containerId(id));
