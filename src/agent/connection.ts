@@ -30,6 +30,7 @@ export interface ConnectionParts {
   log: Log;
   /** Ends the connection for good. */
   signal: AbortSignal;
+  onTokenSpare?: () => void;
 }
 
 export class Connection {
@@ -51,7 +52,7 @@ export class Connection {
 
   /** Ends only by throwing: an abort, or the reason why the agent cannot go on. */
   async run(): Promise<never> {
-    const { signal, log } = this.#parts;
+    const { supervisor, signal, log } = this.#parts;
     for (;;) {
       const trouble = await this.#attempt().catch((error) => {
         if (error instanceof ServerUnavailable) return error.message;
@@ -59,6 +60,8 @@ export class Connection {
       });
       signal.throwIfAborted();
       if (trouble === undefined) continue;
+      // An outage may be long, and an earlier agent's work is running.
+      if (supervisor.holding().length > 0) this.#parts.onTokenSpare?.();
       if (trouble !== this.#lastTrouble)
         log({
           event: "connection.failed",
@@ -144,6 +147,7 @@ export class Connection {
     const { enrolment, supervisor, outlook, machine, log } = this.#parts;
     enrolment.checkTerms();
     this.#isStartingUp = false;
+    this.#parts.onTokenSpare?.();
     this.#conversation = new Conversation(line, supervisor, outlook, machine, log);
   }
 

@@ -36,9 +36,9 @@ export function fileNameOf(id: string): string {
 }
 
 /** A crash at any moment leaves the old text or the new, and only this user can read either. */
-export function replaceFile(path: string, text: string): void {
-  writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
-  renameSync(`${path}.new`, path);
+export function replaceFile(path: string, text: string, draft = `${path}.new`): void {
+  writeFileSync(draft, text, { mode: 0o600, flush: true });
+  renameSync(draft, path);
 }
 
 export function codeOf(error: unknown): string | undefined {

@@ -35,6 +35,34 @@ export function readEnrolment(path: string): Stored | undefined {
   return stored;
 }
 
+/** The node's name. A data directory belongs to one node of one cluster. */
+export function nameFor(stored: Stored, options: Pick<AgentOptions, "name" | "cluster" | "dataDir">): string {
+  const { cluster, dataDir } = options;
+  const enrolledName = (stored.node ?? stored.pending)?.request.name;
+  const name = options.name ?? enrolledName ?? nodeNameOf(hostname());
+  if (enrolledName === undefined || (enrolledName === name && stored.cluster === cluster)) return name;
+  throw new Error(
+    `${dataDir} belongs to node ${enrolledName} of cluster ${stored.cluster}, ` +
+      `not to node ${name} of cluster ${cluster}. Give another --data.`,
+  );
+}
+
+/** A node's tenants and transience are fixed when it enrols, and a flag must not be ignored in silence. */
+export function checkTerms(
+  { name, tenants, transient = false }: EnrolmentRequest,
+  given: Pick<AgentOptions, "tenants" | "transient">,
+  isForOneTenant: boolean,
+): void {
+  const listed = (names: string[] | "*" | undefined): string => [names ?? "*"].flat().sort().join(", ");
+  const isOne = Array.isArray(tenants) && tenants.length === 1;
+  const tenantsHold = given.tenants ? listed(given.tenants) === listed(tenants) : isOne || !isForOneTenant;
+  if (tenantsHold && transient === (given.transient ?? transient)) return;
+  throw new Error(
+    `Node ${name} enrolled as ${transient ? "transient" : "not transient"}, for tenants ${listed(tenants)}. ` +
+      `To change that, run \`heddle node rm ${name}\` and start the agent again.`,
+  );
+}
+
 export class Enrolment {
   readonly name: string;
   readonly #path: string;
@@ -42,16 +70,9 @@ export class Enrolment {
   #stored: Stored;
 
   constructor(path: string, options: AgentOptions) {
-    const { url, cluster, dataDir, endsInMs } = options;
+    const { url, cluster, endsInMs } = options;
     const stored = readEnrolment(path) ?? { format: FORMAT, cluster };
-    const enrolledName = (stored.node ?? stored.pending)?.request.name;
-    this.name = options.name ?? enrolledName ?? nodeNameOf(hostname());
-    if (enrolledName !== undefined && (enrolledName !== this.name || stored.cluster !== cluster)) {
-      throw new Error(
-        `${dataDir} belongs to node ${enrolledName} of cluster ${stored.cluster}, ` +
-          `not to node ${this.name} of cluster ${cluster}. Give another --data.`,
-      );
-    }
+    this.name = nameFor(stored, options);
     this.#path = path;
     this.#options = options;
     this.#stored = { ...stored, cluster };
@@ -94,18 +115,9 @@ export class Enrolment {
     this.#store({ node: undefined });
   }
 
-  /** A node's tenants and transience are fixed when it enrols, and a flag must not be ignored in silence. */
   checkTerms(): void {
-    const { tenants, transient = false } = this.#stored.node?.request ?? {};
-    const given = this.#options.tenants;
-    const listed = (names: string[] | "*" | undefined): string => [names ?? "*"].flat().sort().join(", ");
-    const isOne = Array.isArray(tenants) && tenants.length === 1;
-    const tenantsHold = given ? listed(given) === listed(tenants) : isOne || !servesOneTenant(this.#options);
-    if (tenantsHold && transient === (this.#options.transient ?? transient)) return;
-    throw new Error(
-      `Node ${this.name} enrolled as ${transient ? "transient" : "not transient"}, for tenants ${listed(tenants)}. ` +
-        `To change that, run \`heddle node rm ${this.name}\` and start the agent again.`,
-    );
+    const { node } = this.#stored;
+    if (node !== undefined) checkTerms(node.request, this.#options, servesOneTenant(this.#options));
   }
 
   async #request(machine: Machine, signal: AbortSignal): Promise<EnrolmentRequest> {
@@ -121,6 +133,7 @@ export class Enrolment {
 
   async #call<Reply>(path: string, signal: AbortSignal, post?: Stored["pending"]): Promise<Reply> {
     const { token, url } = this.#options;
+    if (token === undefined) throw new Error(`${this.name} has to enrol. Set HEDDLE_TOKEN to a join or admin token.`);
     if (!/^[!-~]+$/.test(token))
       throw new Error("The token is empty, or has a space or a character that no token has.");
     const request = new Request(this.#urlOf(path), {

@@ -43,7 +43,7 @@ export interface Agent {
  * await agent.ready;
  */
 export async function startAgent(given: AgentOptions): Promise<Agent> {
-  const options = { ...given, url: checkedUrl(given.url), token: given.token.trim(), dataDir: resolve(given.dataDir) };
+  const options = { ...given, token: given.token?.trim(), dataDir: resolve(given.dataDir) };
   const { url, cluster, dataDir, onLog: log = () => undefined } = options;
   const accountOf = accountsFor(options);
   const layout = layoutOf(dataDir);
@@ -61,7 +61,15 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     const site = { url, cluster, address, memoryMiB: capacity.memoryMiB, gpus, accountOf, freePort };
     const supervisor = new Supervisor(driver, new LogStore(layout.logs, log), site);
     const connect = (signal: AbortSignal): Promise<never> =>
-      new Connection({ enrolment, supervisor, outlook, machine, log, signal }).run();
+      new Connection({
+        enrolment,
+        supervisor,
+        outlook,
+        machine,
+        log,
+        signal,
+        onTokenSpare: options.onTokenSpare,
+      }).run();
     return { name: enrolment.name, ...serve(supervisor, connect, unlock, log) };
   } catch (error) {
     unlock();
@@ -115,10 +123,4 @@ function serve(
       await ended;
     },
   };
-}
-
-function checkedUrl(text: string): string {
-  const url = URL.parse(text);
-  if (url === null || !/^https?:$/.test(url.protocol)) throw new Error(`"${text}" is not an http:// or https:// URL.`);
-  return `${url.origin}${url.pathname.replace(/\/+$/, "")}`;
 }

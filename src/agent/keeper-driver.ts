@@ -12,14 +12,13 @@ import { checkFormat, type Layout } from "./data-directory.ts";
 import type { Changes, ContainerRecord, Driver, DriverEvents, Lending, Progress } from "./driver.ts";
 import { EXIT_DUPLICATE, type Greeting, receive, SOCKET_NAME, send, type Update } from "./keeper/messages.ts";
 import { SYSTEM_PATH } from "./launches.ts";
+import { SINGLE_FILE } from "./single-file.ts";
 
-/** Defined by the build of the single-file agent, which is its own keeper. */
-declare const IS_SINGLE_FILE: true | undefined;
 /** Always a bundle, which starts in a fraction of the time that its sources take. */
 const KEEPER =
-  typeof IS_SINGLE_FILE === "undefined"
+  SINGLE_FILE === undefined
     ? [fileURLToPath(new URL(import.meta.url.endsWith(".ts") ? "../../dist/keeper.js" : "keeper.js", import.meta.url))]
-    : [import.meta.filename, "keeper"];
+    : [SINGLE_FILE, "keeper"];
 /** A fork costs more the more memory and threads there are, and the keeper forks for every container. */
 const KEEPER_FLAGS = [
   "--no-warnings",

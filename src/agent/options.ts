@@ -3,10 +3,11 @@ import type { Log } from "./log.ts";
 
 /** What is left out is detected. */
 export interface AgentOptions {
+  /** With no slash at its end. */
   url: string;
   cluster: string;
-  /** A join or admin token, used only to enrol. */
-  token: string;
+  /** A join or admin token, used only to enrol. A machine that has enrolled needs none. */
+  token?: string;
   dataDir: string;
   name?: string;
   address?: string;
@@ -23,4 +24,6 @@ export interface AgentOptions {
   /** One person's cluster: every tenant's work runs as this user, even root, with this user's `HOME`. */
   personal?: boolean;
   onLog?: Log;
+  /** Called before any work is started, once `token` is of no more use, and whenever running work would wait beside it. */
+  onTokenSpare?: () => void;
 }

@@ -22,7 +22,7 @@ test("enrolling is retried with one key, across a restart too, and the token is 
   server.enrolRefusals = [];
   await (await server.readyAgent()).stop();
   const count = server.enrolments.length;
-  await server.readyAgent({ url: `${server.url}/`, name: undefined });
+  await server.readyAgent({ name: undefined });
   expect(new Set(server.enrolments.map(({ key }) => key)).size).toBe(1);
   expect([server.enrolments.length, server.upgrades]).toEqual([count, [`node-${count}`, `node-${count}`]]);
   expect(statSync(`${server.dir}/data/enrolment.json`).mode & 0o777).toBe(0o600);
@@ -50,7 +50,6 @@ test("a data directory serves one agent, one node and one cluster, in a format t
   await expect((await server.agent({ tenants: ["etl"] })).done).rejects.toThrow(/for tenants \*.*node rm n/);
   writeFileSync(`${server.dir}/data/enrolment.json`, '{"format":2}');
   await expect(server.agent()).rejects.toThrow(/format 2/);
-  await expect(server.agent({ url: "localhost:8787" })).rejects.toThrow(/not an http/);
 });
 
 test("a data directory in which a tenant could replace the agent's files is refused", async () => {
