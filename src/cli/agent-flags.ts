@@ -1,7 +1,7 @@
 /** The flags that describe a node, which `agent` reads and `agent install` writes into a unit. */
 import type { Command } from "commander";
 import { parseDuration } from "../protocol/units.ts";
-import { amount, choice, names, pairs } from "./flags.ts";
+import { amount, choice, names, pairs, somePath } from "./flags.ts";
 import { addResourceFlags, type ResourceFlags } from "./resource-flags.ts";
 import type { Format } from "./terminal.ts";
 
@@ -30,7 +30,12 @@ export function addAgentFlags(command: Command): Command {
     .addOption(
       choice("--driver <name>", "how work is contained (default: cgroup if one is delegated)", ["cgroup", "process"]),
     )
-    .option("--data <dir>", "its state (default: /var/lib/heddle as root, else ~/.local/state/heddle)");
+    .option("--data <dir>", "its state (default: /var/lib/heddle as root, else ~/.local/state/heddle)", somePath);
+}
+
+/** Nothing stands for all that the token allows. */
+export function tenantsOf({ tenant }: AgentFlags): string[] | undefined {
+  return tenant?.includes("*") ? undefined : tenant;
 }
 
 /** Arguments that are read as these flags again. */

@@ -26,11 +26,11 @@ export function createProgram(description: string, addCommands: (program: Comman
   return program;
 }
 
-export async function execute(program: Command): Promise<void> {
+export async function execute(program: Command, args = process.argv.slice(2)): Promise<void> {
   watchPipes();
   // A second Ctrl-C exits at once, and the shell's prompt must not follow a progress line.
   process.once("exit", endProgress);
-  await program.parseAsync().catch(reportFailure);
+  await program.parseAsync(args, { from: "user" }).catch(reportFailure);
 }
 
 /** `--json` may stand before or after any word of a command's name. */

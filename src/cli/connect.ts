@@ -1,4 +1,6 @@
-import { Heddle, nodeTransport } from "../client/index.ts";
+import { SINGLE_FILE } from "../agent/single-file.ts";
+import { Heddle, isRefused, nodeTransport } from "../client/index.ts";
+import type { Identity } from "../protocol/schemas/tokens.ts";
 import { type Credentials, load } from "./saved.ts";
 import { note } from "./terminal.ts";
 
@@ -16,8 +18,25 @@ export function sourceOfCredentials(part: "url" | "token"): Source {
   return sources[part];
 }
 
-/** The environment first, then a login, then the latest `heddle dev`. */
+/** All that a machine with only the single-file agent can do, as it has no other command. */
+export const SET_VARIABLES =
+  "Set HEDDLE_URL to the cluster's address and HEDDLE_TOKEN to a join or admin token. Pass them through sudo with `sudo -E`.";
+
 export function findCredentials(): Required<Credentials> {
+  const found = lookForCredentials();
+  if (found !== undefined) return found;
+  const given = environment("HEDDLE_URL");
+  const url = given && serverUrl(given);
+  const cause = url === undefined ? "No cluster is known." : `No token for ${url}.`;
+  if (SINGLE_FILE !== undefined) throw new Error(`${cause} ${SET_VARIABLES}`);
+  if (url !== undefined) throw new Error(`${cause} Set HEDDLE_TOKEN, or run \`heddle login ${url}\`.`);
+  throw new Error(
+    `${cause} Start one with \`heddle dev\`, sign in to one with \`heddle login URL\`, or set HEDDLE_URL and HEDDLE_TOKEN.`,
+  );
+}
+
+/** The environment first, then a login, then the latest `heddle dev`. */
+export function lookForCredentials(): Required<Credentials> | undefined {
   const given = environment("HEDDLE_URL");
   const url = given && serverUrl(given);
   const token = environment("HEDDLE_TOKEN");
@@ -33,8 +52,7 @@ export function findCredentials(): Required<Credentials> {
     if (token === undefined) sources.token = source;
     return { url: saved.url, token: token ?? saved.token, cluster: cluster ?? saved.cluster ?? "default" };
   }
-  if (url !== undefined) throw new Error(`No token for ${url}. Set HEDDLE_TOKEN, or run \`heddle login ${url}\`.`);
-  throw new Error("No cluster is known. Start one with `heddle dev`, or sign in to one with `heddle login URL`.");
+  return undefined;
 }
 
 /** An address as people type it. Without a scheme it is HTTPS, except on this machine. */
@@ -43,6 +61,7 @@ export function serverUrl(typed: string): string {
   const scheme = /^(localhost|127(\.\d+){3}|\[::1\])(:|\/|$)/i.test(text) ? "http" : "https";
   const url = URL.parse(text.includes("://") ? text : `${scheme}://${text}`);
   if (url === null) throw new Error(`${JSON.stringify(typed)} is not a URL: write one like https://heddle.example.com`);
+  if (!/^https?:$/.test(url.protocol)) throw new Error(`${JSON.stringify(typed)} is not an http:// or https:// URL.`);
   return `${url.protocol}//${url.host}${url.pathname.replace(/\/+$/, "")}`;
 }
 
@@ -53,6 +72,32 @@ export function connect(credentials: Credentials = findCredentials()): Heddle {
     firstRetryMs: 300,
     onOutage: (error) => note(error === undefined ? "The server is back." : `${error.message}. Trying again.`),
   });
+}
+
+/** A client that tries each call once. */
+export function connectOnce(credentials: Credentials): Heddle {
+  return new Heddle({ ...credentials, transport: nodeTransport, retryMs: 0 });
+}
+
+/** Nothing if the token is refused. */
+export async function identify(credentials: Credentials): Promise<Identity | undefined> {
+  try {
+    return await connectOnce(credentials).whoami();
+  } catch (error) {
+    if (isRefused(error, "unauthenticated", "forbidden", "not-found")) return undefined;
+    throw error;
+  }
+}
+
+/** Whether the token is the deployment's secret, which cannot be revoked. */
+export function isRoot(identity: Identity | undefined): boolean {
+  return identity?.role === "admin" && identity.name === "root";
+}
+
+/** For a command that has just saved a login to `url`. */
+export function noteOverride(url: string): void {
+  const overriding = environment("HEDDLE_URL");
+  if (overriding !== undefined && serverUrl(overriding) !== url) note("HEDDLE_URL is set, and wins over this login.");
 }
 
 /** The token is in the fragment, which a browser never sends. */

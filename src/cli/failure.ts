@@ -1,7 +1,8 @@
 /** The server says what to do in terms of its API. This says it in terms of the command. */
-import { ConnectionError, HeddleError } from "../client/index.ts";
+import { SINGLE_FILE } from "../agent/single-file.ts";
+import { ConnectionError, HeddleError, isRefused } from "../client/index.ts";
 import { AdvisedError } from "./advice.ts";
-import { connect, type Source, sourceOfCredentials } from "./connect.ts";
+import { connect, SET_VARIABLES, type Source, sourceOfCredentials } from "./connect.ts";
 import { didYouMean } from "./help/spelling.ts";
 import { firstOf } from "./listing.ts";
 import { note } from "./terminal.ts";
@@ -43,6 +44,8 @@ export async function reportFailure(error: unknown): Promise<void> {
 
 async function nextStep(error: unknown): Promise<string | undefined> {
   if (error instanceof AdvisedError) return error.step;
+  const isAccessAtFault = error instanceof ConnectionError || isRefused(error, "unauthenticated", "forbidden");
+  if (SINGLE_FILE !== undefined) return isAccessAtFault ? SET_VARIABLES : undefined;
   if (error instanceof ConnectionError) return WHEN_DOWN[sourceOfCredentials("url")];
   if (!(error instanceof HeddleError)) return undefined;
   const [, what, name = ""] = /there is no (\w+) "(.*)"/.exec(error.message) ?? [];

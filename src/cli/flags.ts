@@ -29,6 +29,12 @@ export function trimmed(text: string): string {
   return text.trim();
 }
 
+/** An unset shell variable gives an empty path, which would be read as the current folder or as the root. */
+export function somePath(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("The path is empty. Is a shell variable not set?");
+  return text;
+}
+
 /** One of some words, in any letter case. */
 function oneOf<Word extends string>(words: readonly Word[]): (text: string) => Word {
   return (text) => {
@@ -42,8 +48,8 @@ export function choice(flags: string, description: string, words: readonly strin
   return new Option(flags, description).choices(words).argParser(oneOf(words));
 }
 
-export function repeated(text: string, earlier: string[] = []): string[] {
-  return [...earlier, text];
+export function paths(text: string, earlier: string[] = []): string[] {
+  return [...earlier, somePath(text)];
 }
 
 /** A flag that may be repeated, or list its names with commas between. */

@@ -1,7 +1,8 @@
 /** What the command remembers between runs, in files that only their owner can read. */
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { readTrimmed, writePrivately } from "./private-file.ts";
 
 export interface Credentials {
   url: string;
@@ -15,6 +16,8 @@ interface Saved {
   dev: Credentials;
   /** The latest submission to each cluster. */
   last: Record<string, string>;
+  /** For each cluster, the admin token that stands in for the root token in links. */
+  links: Record<string, string>;
 }
 
 export function savedPath(name: keyof Saved): string {
@@ -23,9 +26,9 @@ export function savedPath(name: keyof Saved): string {
 
 export function load<Name extends keyof Saved>(name: Name): Saved[Name] | undefined {
   try {
-    return JSON.parse(readFileSync(savedPath(name), "utf8"));
+    const text = readTrimmed(savedPath(name));
+    return text && JSON.parse(text);
   } catch (cause) {
-    if ((cause as NodeJS.ErrnoException).code === "ENOENT") return undefined;
     // A parser's message quotes the text, which may hold a token.
     const reason = cause instanceof SyntaxError ? "it is not JSON" : (cause as Error).message;
     throw new Error(`Cannot read ${savedPath(name)}: ${reason}. Remove the file and try again.`);
@@ -38,12 +41,4 @@ export function save<Name extends keyof Saved>(name: Name, value: Saved[Name]): 
 
 export function forget(name: keyof Saved): void {
   rmSync(savedPath(name), { force: true });
-}
-
-/** Renaming into place means that no reader sees half a file, and that an older file's mode is not inherited. */
-export function writePrivately(path: string, text: string): void {
-  const draft = `${path}.${process.pid}`;
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  writeFileSync(draft, text, { mode: 0o600, flush: true });
-  renameSync(draft, path);
 }

@@ -11,22 +11,27 @@ type Stream = "stdout" | "stderr";
 /** What a shell reports for a program that SIGPIPE ended. */
 export const CLOSED_PIPE_CODE = 141;
 
-let leave = (): void => process.exit();
+let leave: (() => void) | undefined;
 
-/** A reader that has had enough, as in `heddle ls | head`, is no error. */
+/** A reader that has had enough, as in `heddle ls | head`, is no error. The command goes on to its own exit code. */
 export function watchPipes(): void {
   process.stderr.on("error", () => undefined);
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code === "EPIPE") return leave();
+    if (error.code === "EPIPE") return leave?.();
     note(`heddle: cannot write the output: ${error.message}`);
     process.exitCode = 1;
-    leave();
+    (leave ?? process.exit)();
   });
 }
 
 /** For a command that has something to do before it exits. */
 export function onClosedOutput(action: () => void): void {
   leave = action;
+}
+
+/** For a command whose whole work is to print. If it was also waiting for an end, it has not succeeded. */
+export function exitOnClosedOutput({ isWaiting }: { isWaiting: boolean }): void {
+  onClosedOutput(() => process.exit(process.exitCode || (isWaiting ? CLOSED_PIPE_CODE : 0)));
 }
 
 export function note(...lines: string[]): void {

@@ -50,7 +50,8 @@ test("a first deployment makes a secret, waits for its name, signs in and prints
 
   expect(secret()).toMatch(/^[0-9a-f]{64}$/);
   expect(deployed.printed).not.toContain(secret());
-  expect(laptop.filesWith(secret())).toEqual([deployed.secretFile, laptop.login]);
+  expect(laptop.filesWith(secret())).toEqual([deployed.secretFile]);
+  expect((await laptop.heddle(["dashboard"])).stdout).toBe(`${deployed.dashboard}\n`);
   for (const path of laptop.filesWith(secret())) expect(statSync(path).mode & 0o777).toBe(0o600);
   expect(readdirSync(laptop.home).filter((name) => name.startsWith("heddle-deploy"))).toEqual([]);
   expect(Object.keys(cloudflare.uploads[0]?.modules ?? {})).toEqual(["worker.js"]);
@@ -100,6 +101,58 @@ test("deploying again sends no secret, from this computer or from one that lacks
   expect(readFileSync(first.secretFile, "utf8")).toBe(`${original}\n`);
 });
 
+const tokensOf = async (root: Heddle) => (await root.listTokens()).items.map(({ name }) => name).sort();
+
+test("`dashboard` never puts a deployment's secret in a link, and makes one token for all its links", async () => {
+  const { computer, secret, client } = await given();
+  const laptop = computer("laptop");
+  expect((await laptop.heddle(["deploy"])).stdout).toContain("Keep a copy");
+  const link = async () => (await laptop.heddle(["dashboard"], { HEDDLE_TOKEN: secret() })).stdout.trim();
+  const first = await link();
+  expect(await client(tokenIn(first)).whoami()).toEqual({ role: "admin", name: "heddle dashboard" });
+  expect(await link()).toBe(first);
+
+  const root = client(secret());
+  for await (const { id } of root.tokens()) await root.revokeToken(id);
+  expect(await client(tokenIn(await link())).whoami()).toMatchObject({ name: "heddle dashboard" });
+});
+
+test("an upgrade from a fresh home, as in CI, makes, prints and keeps no token", async () => {
+  const { computer, secret, client } = await given();
+  await computer("laptop").deploy();
+  const ci = computer("ci");
+  const { printed: _, ...deployed } = await ci.deploy([], { HEDDLE_SECRET: secret() });
+  expect(deployed).toEqual({ name: "heddle", url: URL, isNew: false, signedIn: false });
+  expect(await tokensOf(client(secret()))).toHaveLength(2);
+  expect(ci.filesWith(secret())).toEqual([]);
+});
+
+test("during a rotation the new secret is kept, and only tokens that outlast it are shown and saved", async () => {
+  const { cloudflare, computer, secret, client } = await given();
+  const laptop = computer("laptop");
+  const { secretFile } = await laptop.deploy();
+  const [old, next] = [secret(), "n".repeat(40)];
+  const setSecrets = (secrets: object) => Object.assign(cloudflare.workers.get("heddle") ?? {}, { secrets });
+  setSecrets({ HEDDLE_SECRET: next, HEDDLE_SECRET_PREVIOUS: old });
+
+  const unaware = await laptop.heddle(["deploy"]);
+  expect(unaware.stdout).toContain("HEDDLE_SECRET set to the new");
+  expect(unaware.stdout).not.toMatch(/Keep a copy|token=/i);
+  const rotated = await laptop.deploy([], { HEDDLE_SECRET: next });
+  // A shell that still has the old one does not undo it.
+  await laptop.deploy([], { HEDDLE_SECRET: old });
+  expect(readFileSync(secretFile, "utf8")).toBe(`${next}\n`);
+  const login = readFileSync(laptop.login, "utf8");
+  expect(login).toContain(tokenIn(rotated.dashboard));
+
+  setSecrets({ HEDDLE_SECRET: next });
+  const { stdout } = await laptop.heddle(["deploy"]);
+  expect(stdout).toContain(rotated.dashboard);
+  expect(stdout).not.toContain("Keep a copy");
+  expect(await client(rotated.joinToken).whoami()).toMatchObject({ role: "join" });
+  expect(laptop.filesWith(old)).toEqual([]);
+}, 180_000);
+
 test("a failure after the upload loses no secret, and a login to another server is kept", async () => {
   const { cloudflare, computer, secret } = await given();
   const laptop = computer("laptop");
@@ -138,7 +191,7 @@ test("a Worker that was deleted comes back with another secret, which may be a g
   const { url, secretFile } = await laptop.deploy(["--name", "staging"]);
   expect(url).toBe("https://staging.lab.workers.dev");
   expect(laptop.filesWith(chosen)).toEqual([]);
-  expect(laptop.filesWith(secret("staging"))).toEqual([secretFile, laptop.login]);
+  expect(laptop.filesWith(secret("staging"))).toEqual([secretFile]);
 });
 
 test.for<[string, (cloudflare: MockCloudflare) => unknown, object, string]>([
@@ -174,6 +227,15 @@ test("deployments in one account do not share a tenant's request rate", () => {
   );
   expect(ids[0]).toBe(ids[1]);
   expect(new Set(ids).size).toBe(3);
+});
+
+test("a deployment under another name takes none of the configured routes", () => {
+  const built = scratchFolder();
+  const routes = { route: "example.com/*", routes: [{ pattern: "h.example.com", custom_domain: true }] };
+  const config = { ...configFor(`${ROOT}dist`), ...routes, workers_dev: false };
+  writeFileSync(join(built, "wrangler.json"), JSON.stringify(config));
+  expect(configFor(built, "heddle")).toMatchObject(routes);
+  expect(configFor(built, "staging")).toMatchObject({ route: undefined, routes: undefined, workers_dev: true });
 });
 
 test("the address is a whole host, never a route's pattern", () => {

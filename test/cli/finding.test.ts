@@ -116,6 +116,26 @@ test("`dashboard` prints a signed-in link, which names any cluster but the defau
   expect(await cluster.cli(["dashboard"], { env: { HEDDLE_TOKEN: "wrong" } })).toMatchObject({ code: 1, stdout: "" });
 });
 
+test("`login` takes a dashboard link's token and cluster, and never repeats a misplaced token", async () => {
+  const env = { ...SAVED, XDG_CONFIG_HOME: join(cluster.dir, "linked") };
+  const linked = cluster.client({ cluster: "linked" });
+  await linked.putConfig({});
+  const { token } = await linked.createToken({ role: "viewer" });
+  const link = `${cluster.url}/#token=${token}&cluster=linked`;
+  expect(await cluster.json(["login", link], { env })).toEqual({ url: cluster.url, cluster: "linked", role: "viewer" });
+  const { code, stderr } = await cluster.cli(["login", cluster.url, token], { env });
+  expect([code, stderr.includes("--token"), stderr.includes(token)]).toEqual([1, true, false]);
+});
+
+test.each([
+  ["node ls --tenant analytcs", "Did you mean analytics?"],
+  ["logs app-3 --index 99", "no such container"],
+  ["submit hello.py", "heddle submit -- python3 hello.py"],
+  ["login ftp://127.0.0.1", "is not an http:// or https:// URL"],
+])("`%s` fails, and says what to do", async (line, step) => {
+  expect(await cluster.cli(line.split(" "))).toMatchObject({ code: 1, stderr: expect.stringContaining(step) });
+});
+
 test("the step after a bad token or a silent server depends on where they came from", async () => {
   const stderrOf = async (env) => (await cluster.cli(["queue", "ls"], { env })).stderr;
   const loggedIn = { ...SAVED, XDG_CONFIG_HOME: join(cluster.dir, "other") };

@@ -146,3 +146,21 @@ test("what was typed is repeated as text", async () => {
     expect([code, stderr.includes("\x1b"), stderr.includes("\\u001b[2J")]).toEqual([1, false, true]);
   }
 });
+
+test.each([
+  "agent install --root",
+  "agent install --data",
+  "agent --data",
+  "agent leave --data",
+  "dev --data",
+  "run --cwd",
+  "run --file",
+  ...["swf", "usage", "requests", "config", "html"].map((flag) => `simulate --${flag}`),
+])("`%s` refuses an empty path, as an unset shell variable gives", (line) => {
+  expect(refusalOf(`${line} `)).toContain("The path is empty");
+});
+
+test("a state in place of a flag is taken for --state", () => {
+  expect(refusalOf("ls Failed")).toContain("`heddle ls --state failed`");
+  expect(refusalOf("node ls lost")).toContain("`heddle node ls --state lost`");
+});

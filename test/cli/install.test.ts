@@ -120,6 +120,45 @@ test("nothing is written with a token that cannot join, or with flags before the
   expect(existsSync(join(cluster.dir, "refused"))).toBe(false);
 });
 
+test("nothing is written with flags that the cluster or the machine's enrolment would refuse", async () => {
+  await cluster.heddle.putConfig({ tenants: { default: {}, other: {} } });
+  const data = join(cluster.dir, "enrolled/var/lib/heddle");
+  const agent = await cluster.addAgent("enrolled", ["--tenant", "default", "--data", data]);
+  await agent.kill();
+  const { token } = await cluster.heddle.createToken({ role: "join", tenants: ["default"] });
+  const before = await cluster.heddle.listTokens();
+  const again = (flags: string[], env = {}) => install("enrolled", ["--systemd", "255", ...flags], env);
+  for (const [flags, message, env] of [
+    [["--name", "Bad Name!"], "--name: a name has"],
+    [["--address", "a b"], "--address: an address is"],
+    [["--label", "a b=c"], "--label"],
+    [["--name", "another"], "belongs to node enrolled"],
+    [["--tenant", "other"], "for tenants default"],
+    [["--transient"], "as not transient"],
+    [["--tenant", "other", "--data", "/elsewhere"], "not for other", { HEDDLE_TOKEN: token }],
+  ] as const)
+    expect(await again([...flags], env)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+  expect(existsSync(join(cluster.dir, "enrolled/etc"))).toBe(false);
+  expect(await cluster.heddle.listTokens()).toEqual(before);
+
+  await cluster.heddle.removeNode("enrolled");
+  expect(await again(["--transient"])).toMatchObject({ code: 0 });
+});
+
+test("installing again keeps the machine's join token while it works, and names the Node that must stay", async () => {
+  const tokenAfter = async (...flags: string[]) => {
+    const { stdout } = await install("twice", ["--systemd", "255", ...flags]);
+    expect(stdout).toContain(`It runs with ${process.execPath}`);
+    return parseEnv(read("twice", PATHS.environment)).HEDDLE_TOKEN;
+  };
+  const first = await tokenAfter();
+  expect(await tokenAfter("--label", "zone=b")).toBe(first);
+  for await (const { id } of cluster.heddle.tokens()) await cluster.heddle.revokeToken(id);
+  expect(await cluster.client({ token: await tokenAfter() }).whoami()).toMatchObject({ tenants: "*" });
+  const narrow = await tokenAfter("--tenant", "default");
+  expect(await cluster.client({ token: narrow }).whoami()).toMatchObject({ tenants: ["default"] });
+});
+
 test.for([
   [{ platform: "darwin" }, "launchd"],
   [{ runsSystemd: false }, "systemd is not running here"],

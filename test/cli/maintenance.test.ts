@@ -81,6 +81,25 @@ test("`drain --wait` returns once the node is empty, and `undrain` brings the wo
   await expect.poll(running).toHaveLength(2);
 });
 
+test.each([
+  ["node drain a --deadline 2s --wait", 0],
+  ["node resize a --cpu 1 --deadline 2s --wait", 1],
+])("`%s` waits to the end though nobody reads its output", async (line, left) => {
+  await fill();
+  const { child, result } = cluster.spawn(line.split(" "));
+  child.stdout?.destroy();
+  expect([(await result).code, (await cluster.heddle.getNode("a")).containers]).toEqual([0, left]);
+});
+
+test("following work that has not finished is no success once nobody reads it", async () => {
+  const { id } = await cluster.json<App>(["submit", "--", "sh", "-c", "echo hello; sleep 600"]);
+  for (const command of ["logs", "events"]) {
+    const { child, result } = cluster.spawn([command, "-f", id]);
+    child.stdout?.destroy();
+    expect(await result).toMatchObject({ code: 141 });
+  }
+});
+
 test("a node that is drained ahead of its deadline shows none", async () => {
   await cli("node drain a --deadline 1h --wait");
   expect((await cli("node ls")).stdout + (await cli("node status a")).stdout).toMatch(/^(?!.*deadline).*drained/is);

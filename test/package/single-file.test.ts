@@ -1,8 +1,9 @@
-import { copyFileSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { OLDEST_NODE } from "../../src/cli/bin/node-version.ts";
+import { SUPPORTED_NODES } from "../../src/cli/bin/node-version.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { Command, ROOT } from "../support/command.ts";
 import { keeperOf } from "../support/processes.ts";
@@ -36,25 +37,52 @@ test("the single file, alone in a folder, joins, runs a job, installs itself and
   expect(await cluster.heddle.getNode("lone")).toMatchObject({ state: "drained" });
 });
 
+test("with no variables set, the single file names them and no command that the machine lacks", async () => {
+  const cwd = scratchFolder();
+  const agent = (...args: string[]) =>
+    new Command(args, { program: [process.execPath, AGENT], cwd, env: { HOME: cwd } }).result;
+  for (const args of [["--data", "state"], ["install", "--root", "image", "--systemd", "255"], ["--help"]]) {
+    const { stdout, stderr } = await agent(...args);
+    expect(stdout + stderr).toMatch(/HEDDLE_URL.*HEDDLE_TOKEN.*sudo -E/s);
+    expect(stdout + stderr).not.toMatch(/heddle (dev|login)/);
+  }
+  expect(await agent("-V")).toMatchObject({ code: 0, stdout: `${manifest.version}\n` });
+});
+
 test.for([
   ["22.18.9", 1],
+  ["23.10.0", 1],
+  ["23.11.0", 0],
   ["9.99.0", 1],
-  [OLDEST_NODE, 0],
-] as const)("on Node %s both commands exit with %i", async ([version, code]) => {
+  ["22.19.0", 0],
+  ["24.0.0", 0],
+] as const)("on Node %s both commands and the launcher exit with %i", async ([version, code]) => {
   const pretend = `data:text/javascript,Object.defineProperty(process.versions, "node", { value: "${version}" })`;
   for (const file of [AGENT, `${ROOT}dist/heddle.js`]) {
     const result = await new Command(["--help"], { program: [process.execPath, "--import", pretend, file] }).result;
     expect(result).toMatchObject({
       code,
-      stderr: expect.stringMatching(code === 0 ? /^$/ : `Node ${OLDEST_NODE} or later`),
+      stderr: expect.stringMatching(code === 0 ? /^$/ : "Heddle needs Node"),
     });
   }
+
+  // A clone that is built, on a machine with only that Node.
+  const clone = scratchFolder();
+  for (const dir of ["bin", "scripts", "src", "node_modules", "dist"]) mkdirSync(join(clone, dir));
+  copyFileSync(`${ROOT}scripts/launch`, join(clone, "scripts/launch"));
+  writeFileSync(join(clone, "bin/node"), `#!/bin/sh\necho v${version}\n`, { mode: 0o755 });
+  for (const tool of ["dirname", "cmp", "find", "mkdir", "ln", "true"])
+    symlinkSync(execFileSync("which", [tool], { encoding: "utf8" }).trim(), join(clone, "bin", tool));
+  for (const file of ["package-lock.json", "node_modules/.installed-lock", "dist/.built"])
+    writeFileSync(join(clone, file), "");
+  const launch = new Command(["true"], { program: [join(clone, "scripts/launch")], env: { PATH: join(clone, "bin") } });
+  expect(await launch.result).toMatchObject({ code });
 });
 
 const manifest = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8"));
 
-test("npm is told of the same oldest Node", () => {
-  expect(manifest.engines.node).toBe(`>=${OLDEST_NODE}`);
+test("npm is told of the same versions of Node", () => {
+  expect(manifest.engines.node).toBe(SUPPORTED_NODES);
 });
 
 test("the Deploy to Cloudflare button asks for the secret, explains it and offers no value", () => {

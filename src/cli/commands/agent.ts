@@ -2,47 +2,60 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import { parseDuration } from "../../protocol/units.ts";
-import { type AgentFlags, addAgentFlags, argumentsOf } from "../agent-flags.ts";
-import { connect, findCredentials } from "../connect.ts";
-import { amount, wholeNumber } from "../flags.ts";
+import { type AgentFlags, addAgentFlags, argumentsOf, tenantsOf } from "../agent-flags.ts";
+import { connect, environment, findCredentials, lookForCredentials, serverUrl } from "../connect.ts";
+import { amount, somePath, wholeNumber } from "../flags.ts";
 import { resourcesOf } from "../resource-flags.ts";
 import { serveUntilStopped } from "../serve.ts";
 import type { InstallFlags } from "../service/install.ts";
 import { EXIT_DISMISSED } from "../service/unit.ts";
+import { tokenShedder } from "../shed-token.ts";
 import { untilDrained } from "../shrink-progress.ts";
 import { note, show } from "../terminal.ts";
 
 /** Root's own home is closed to the users that tenants' work runs as. */
 const ROOT_DATA_DIR = "/var/lib/heddle";
 
+const VARIABLES = `
+Environment:
+  HEDDLE_URL      the cluster's address
+  HEDDLE_TOKEN    a join or admin token
+  HEDDLE_CLUSTER  the cluster's name (default: default)
+Pass them through sudo with \`sudo -E\`.`;
+
 export function addAgentCommand(program: Command): void {
   const command = program.command("agent");
-  addAgentFlags(command.description("join this machine, with a join or admin token")).action(agent);
+  addAgentFlags(command.description("join this machine, with a join or admin token"))
+    .addHelpText("after", VARIABLES)
+    .action(agent);
   addAgentFlags(command.command("install").description("run the agent as a systemd service, with these flags"))
     .option("--print", "only print the unit")
-    .option("--root <dir>", "write the files under this folder, as for an image, and start nothing")
+    .option("--root <dir>", "write the files under this folder, as for an image, and start nothing", somePath)
     .option("--systemd <version>", "the version that the unit is for (default: this machine's)", wholeNumber(1))
+    .addHelpText("after", VARIABLES)
     .action(install);
   command
     .command("leave")
     .description("drain this machine, as on a spot notice, and wait for that")
     .option("--in <duration>", "stop what is left by then (default: wait for work to end)", amount(parseDuration))
-    .option("--data <dir>", "the agent's, if it was given one")
+    .option("--data <dir>", "the agent's, if it was given one", somePath)
     .action((_, own: Command) => leave(own.optsWithGlobals()));
 }
 
 async function agent(flags: AgentFlags): Promise<void> {
   const { name, address, transient, runAs, driver } = flags;
-  const credentials = findCredentials();
+  const dataDir = resolve(flags.data ?? defaultDataDir());
+  const credentials = lookForCredentials() ?? (await clusterJoinedFrom(dataDir)) ?? findCredentials();
   const { Dismissed, logAsJson, startAgent } = await import("../../agent/index.ts");
   const running = await startAgent({
     ...credentials,
-    dataDir: resolve(flags.data ?? defaultDataDir()),
+    dataDir,
     capacity: resourcesOf(flags),
     labels: flags.label,
-    tenants: flags.tenant?.includes("*") ? undefined : flags.tenant,
+    tenants: tenantsOf(flags),
     endsInMs: flags.endsIn,
     onLog: process.stderr.isTTY ? ({ message }) => note(message) : logAsJson,
+    onTokenSpare: tokenShedder(credentials),
     name,
     address,
     transient,
@@ -60,7 +73,15 @@ async function agent(flags: AgentFlags): Promise<void> {
   });
 }
 
-async function install(flags: AgentFlags & InstallFlags, own: Command): Promise<void> {
+/** A machine that has enrolled has a token of its own, and needs no other. */
+async function clusterJoinedFrom(dataDir: string): Promise<{ url: string; cluster: string } | undefined> {
+  const node = (await import("../service/enrolled.ts")).enrolledIn(dataDir);
+  if (node === undefined) return undefined;
+  const url = serverUrl(environment("HEDDLE_URL") ?? node.url);
+  return { url, cluster: environment("HEDDLE_CLUSTER") ?? node.cluster ?? "default" };
+}
+
+async function install(flags: InstallFlags, own: Command): Promise<void> {
   const { json = flags.json, ...misplaced } = own.parent?.opts() ?? {};
   if (Object.keys(misplaced).length > 0) throw new Error("Write the agent's flags after the word `install`.");
   const dataDir = resolve(flags.data ?? ROOT_DATA_DIR);

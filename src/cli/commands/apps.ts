@@ -10,7 +10,7 @@ import { ArrayProgress } from "../run/array-progress.ts";
 import { noteFailures } from "../run/progress.ts";
 import { WaitReporter } from "../run/waiting.ts";
 import { findApp } from "../target.ts";
-import { type Format, show, write } from "../terminal.ts";
+import { exitOnClosedOutput, type Format, show, write } from "../terminal.ts";
 
 const APP = "an application's id, or `last`";
 
@@ -43,7 +43,9 @@ async function events(
   { json, after, follow = false }: Format & { after?: number; follow?: boolean },
 ): Promise<void> {
   const heddle = connect();
-  for await (const event of heddle.events(await findApp(heddle, id), { after, follow })) {
+  const app = await findApp(heddle, id);
+  exitOnClosedOutput({ isWaiting: follow && (await heddle.getApp(app)).finishedAt === undefined });
+  for await (const event of heddle.events(app, { after, follow })) {
     const { cursor, at, type } = event;
     const line = [String(cursor).padStart(5), new Date(at).toISOString(), type.padEnd(19), describeEvent(event)];
     await write("stdout", json ? jsonLine(event) : `${printable(line.join("  "))}\n`);

@@ -6,7 +6,7 @@ import { choice, trimmed, wholeNumber } from "../flags.ts";
 import { OutputCopier } from "../run/output.ts";
 import { outputMode } from "../run/sink.ts";
 import { APP_OR_CONTAINER, findApp, isContainerId, tidy } from "../target.ts";
-import { type Format, note } from "../terminal.ts";
+import { exitOnClosedOutput, type Format, note } from "../terminal.ts";
 
 interface Flags extends Format {
   follow?: boolean;
@@ -29,12 +29,15 @@ export function addLogsCommand(program: Command): void {
 
 async function logs(id: string, flags: Flags): Promise<void> {
   const heddle = connect();
-  const { follow = false, stream, index } = flags;
+  const { follow = false, stream, ask, index } = flags;
   const app = isContainerId(id) ? undefined : await heddle.getApp(await findApp(heddle, id));
+  const named = app ? [] : [await heddle.getContainer(tidy(id))];
+  const isOver = (app ?? named[0])?.finishedAt !== undefined;
+  exitOnClosedOutput({ isWaiting: follow && !isOver });
   const mode = outputMode(flags, index !== undefined && app?.asks.length === 1 && app.kind === "job" ? undefined : app);
   const output = new OutputCopier(heddle, { mode, stream, follow });
   let isFound = false;
-  for await (const container of app ? containersOf(heddle, app, flags) : [await heddle.getContainer(tidy(id))]) {
+  for await (const container of app ? containersOf(heddle, app, flags) : named) {
     isFound = true;
     output.add(container);
     // What is already written reads best one container after another.
@@ -47,7 +50,10 @@ async function logs(id: string, flags: Flags): Promise<void> {
   }
   await output.done();
   if (!output.isWhole) process.exitCode = 1;
-  if (!isFound) note(`${app?.id} has had no such container. See \`heddle status ${app?.id}\`.`);
+  if (isFound) return;
+  note(`${app?.id} has had no such container. See \`heddle status ${app?.id}\`.`);
+  // While the application lives, the container may be yet to come.
+  if ((isOver || follow) && (ask ?? index) !== undefined) process.exitCode = 1;
 }
 
 async function* containersOf(heddle: Heddle, app: App, { follow, ask, index }: Flags): AsyncGenerator<Container> {

@@ -1,12 +1,10 @@
 import type { Command } from "commander";
-import type { Heddle } from "../../client/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { AppsQuery } from "../../protocol/schemas/apps.ts";
-import { AdvisedError } from "../advice.ts";
 import { connect } from "../connect.ts";
 import { appTable } from "../display/apps.ts";
 import { choice, trimmed, wholeNumber } from "../flags.ts";
-import { didYouMean } from "../help/spelling.ts";
+import { refuseUnknownQueue } from "../known-queues.ts";
 import { firstOf, showList } from "../listing.ts";
 import { type Format, note } from "../terminal.ts";
 
@@ -46,22 +44,4 @@ async function list(flags: Flags): Promise<void> {
   const none = isFiltered ? "No application matches." : "No applications yet. Try `heddle run -- echo hello`.";
   showList(flags, shown, appTable, none);
   if (hasMore) note(`These are the newest ${most}. Add --all for the rest.`);
-}
-
-/** A misspelt filter must not pass for an idle tenant or queue. */
-async function refuseUnknownQueue(heddle: Heddle, { tenant, queue }: Flags): Promise<void> {
-  if (tenant === undefined && queue === undefined) return;
-  const { items } = await heddle.listQueues();
-  const check = (what: string, typed: string | undefined, known: string[]): void => {
-    if (typed === undefined || known.includes(typed)) return;
-    const step = didYouMean(typed, known) ?? "`heddle queue ls` lists them.";
-    throw new AdvisedError(`there is no ${what} ${JSON.stringify(typed)}`, step);
-  };
-  const tenants = items.map((item) => item.tenant);
-  check("tenant", tenant, tenants);
-  const paths = items
-    .filter((item) => (tenant ?? item.tenant) === item.tenant)
-    // A tenant without queues is its own `default`.
-    .flatMap(({ path, parent, leaf }) => (parent ? path.slice(path.indexOf("/") + 1) : leaf ? "default" : []));
-  check("queue", queue, paths);
 }

@@ -3,6 +3,7 @@ import type { Node } from "../../client/index.ts";
 import { connect } from "../connect.ts";
 import { describeNode, nodeTable } from "../display/nodes.ts";
 import { choice, labels, trimmed } from "../flags.ts";
+import { refuseUnknownQueue } from "../known-queues.ts";
 import { firstOf, showList } from "../listing.ts";
 import { type Format, show } from "../terminal.ts";
 import { addShrinkCommands, nodeCommand } from "./shrink.ts";
@@ -42,8 +43,10 @@ export function addNodeCommands(program: Command): void {
 async function list(flags: ListFlags): Promise<void> {
   const { state, label, tenant, search } = flags;
   const wanted = Object.entries(label ?? {});
+  const heddle = connect();
+  await refuseUnknownQueue(heddle, { tenant });
   // The server filters by the state and by one label.
-  const { shown } = await firstOf(connect().nodes({ state, label: wanted[0]?.join("=") }));
+  const { shown } = await firstOf(heddle.nodes({ state, label: wanted[0]?.join("=") }));
   const nodes = shown.filter(
     (node) =>
       wanted.every(([key, value]) => node.labels[key] === value) &&

@@ -9,7 +9,7 @@ import { type Parsed, parseCpu, parseDuration, parseMemory } from "../../protoco
 import type { Report } from "../../simulator/index.ts";
 import { canDrawProgress, drawProgress, endProgress } from "../display/progress-line.ts";
 import { fields, table } from "../display/table.ts";
-import { amount, choice, trimmed, wholeNumber } from "../flags.ts";
+import { amount, choice, somePath, trimmed, wholeNumber } from "../flags.ts";
 import { type Format, note, show } from "../terminal.ts";
 
 const USAGE_NODES = 20;
@@ -41,7 +41,9 @@ export function addSimulateCommand(program: Command): void {
     .command("simulate")
     .description("replay a trace, to see what a policy is worth")
     .addOption(
-      new Option("--swf <file>", "a batch log in the Standard Workload Format; may be gzipped").conflicts(FOR_USAGE),
+      new Option("--swf <file>", "a batch log in the Standard Workload Format; may be gzipped")
+        .argParser(somePath)
+        .conflicts(FOR_USAGE),
     )
     .addOption(
       choice("--order <order>", "of a log's jobs", ["fifo", "fair", "short-first"]).default("fifo").conflicts("usage"),
@@ -49,10 +51,10 @@ export function addSimulateCommand(program: Command): void {
     .addOption(
       choice("--execution <type>", "of a log's jobs", ["guaranteed", "any"]).default("guaranteed").conflicts("usage"),
     )
-    .option("--usage <file>", "CSV with series, step, cpu_pct and mem_pct; may be gzipped")
-    .option("--requests <file>", "CSV with series, cores and memory_mib; may be gzipped")
-    .option("--config <file>", "the configuration to try, as for `config apply`")
-    .option("--html <file>", "also write a report with plots")
+    .option("--usage <file>", "CSV with series, step, cpu_pct and mem_pct; may be gzipped", somePath)
+    .option("--requests <file>", "CSV with series, cores and memory_mib; may be gzipped", somePath)
+    .option("--config <file>", "the configuration to try, as for `config apply`", somePath)
+    .option("--html <file>", "also write a report with plots", somePath)
     .option(
       "--nodes <count>",
       `the size of the fleet (default: ${USAGE_NODES}, or a log's processors)`,

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { extname } from "node:path";
 import type { Command } from "commander";
 import { type App, type Heddle, HeddleError, type Submission } from "../../client/index.ts";
 import { AdvisedError } from "../advice.ts";
@@ -11,6 +12,14 @@ import { rememberLast } from "../target.ts";
 import { type Format, note, show } from "../terminal.ts";
 
 type Flags = JobFlags & Format;
+
+const INTERPRETERS: Record<string, string> = {
+  ".py": "python3",
+  ".sh": "sh",
+  ".js": "node",
+  ".mjs": "node",
+  ".r": "Rscript",
+};
 
 export function addWorkCommands(program: Command): void {
   addJobFlags(program.command("run"))
@@ -62,6 +71,11 @@ async function submit(words: string[], flags: Flags): Promise<void> {
 
 async function submitFile(words: string[], { json: _, name, tenant, queue, priority, ...others }: Flags): Promise<App> {
   const [file = "", ...rest] = words;
+  const interpreter = INTERPRETERS[extname(file).toLowerCase()];
+  if (interpreter !== undefined) {
+    const step = `To run it: heddle submit -- ${interpreter} ${words.join(" ")}`;
+    throw new AdvisedError(`${file} is a program, and a file to submit is YAML or JSON`, step);
+  }
   if (rest.length > 0)
     throw new Error(`Give one file, or put -- before a command: heddle submit -- ${words.join(" ")}`);
   const [flag] = Object.keys(others).map((key) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`));

@@ -11,6 +11,9 @@ export interface WranglerConfig {
   build?: unknown;
   no_bundle?: boolean;
   find_additional_modules?: boolean;
+  route?: unknown;
+  routes?: unknown;
+  workers_dev?: boolean;
   assets: { directory: string };
   ratelimits: { namespace_id: string }[];
 }
@@ -29,8 +32,15 @@ export function configFor(built: string, name?: string): WranglerConfig {
   };
 }
 
-/** The Workers of an account that give the same id share their counts. */
 function renamed({ ratelimits }: WranglerConfig, name: string): Partial<WranglerConfig> {
+  // The Workers of an account that give the same id share their counts.
   const ownId = (id: string): string => String(1 + (crc32(`${name} ${id}`) % 1_000_000_000));
-  return { name, ratelimits: ratelimits.map((limit) => ({ ...limit, namespace_id: ownId(limit.namespace_id) })) };
+  return {
+    name,
+    ratelimits: ratelimits.map((limit) => ({ ...limit, namespace_id: ownId(limit.namespace_id) })),
+    // The routes are the configured Worker's, and deploying them would take its traffic.
+    route: undefined,
+    routes: undefined,
+    workers_dev: true,
+  };
 }

@@ -1,10 +1,10 @@
 /** `heddle deploy`. Only a Worker that does not exist is ever sent a secret. */
-import { noteOverride } from "../commands/login.ts";
-import { dashboardLink } from "../connect.ts";
+import { dashboardLink, identify, noteOverride } from "../connect.ts";
 import { load, save } from "../saved.ts";
 import { type Format, note, show } from "../terminal.ts";
-import { type Access, awaitAccess, roleOf } from "./access.ts";
+import { type Access, awaitAccess, type Lack } from "./access.ts";
 import { configFor } from "./config.ts";
+import { refreshBuild } from "./fresh-build.ts";
 import { Keys } from "./keys.ts";
 import { Wrangler } from "./wrangler.ts";
 
@@ -15,6 +15,7 @@ export interface DeployFlags extends Format {
 }
 
 export async function deploy(flags: DeployFlags): Promise<void> {
+  refreshBuild(import.meta.dirname);
   const config = configFor(import.meta.dirname, flags.name);
   const wrangler = new Wrangler(config);
   try {
@@ -38,12 +39,15 @@ async function publish(wrangler: Wrangler, name: string, flags: DeployFlags): Pr
 
   try {
     const url = addressOf(wrangler.deploy(isNew ? keys.newSecretPath : undefined));
-    const access = await awaitAccess(url, keys, isNew, flags.wait);
-    if (access === undefined) {
-      const next = `Its secret is unchanged, and is not on this computer. Sign in with \`heddle login ${url}\`.`;
-      return show(flags, { name, url, isNew, signedIn: false }, () => [`Deployed ${url}.`, next]);
-    }
-    announce({ name, url, isNew, signedIn: await signIn(url, access.token) }, access, keys, flags);
+    const before = { newSecret: keys.newSecret, secret: keys.secret, adminToken: keys.token("admin") };
+    const isRotating = secrets?.includes("HEDDLE_SECRET_PREVIOUS") ?? false;
+    const access = await awaitAccess({ url, isNew, isRotating }, keys, flags.wait);
+    if (typeof access === "string")
+      return announceLack({ name, url, isNew, signedIn: await isSignedIn(url) }, access, flags);
+    const signedIn = await signIn(url, access.adminToken, [before.secret, before.adminToken]);
+    // This run may be finishing a first deployment that was interrupted.
+    const isSecretNew = before.newSecret !== undefined && before.newSecret === keys.secret;
+    announce({ name, url, isNew, signedIn }, access, isSecretNew, flags);
   } catch (error) {
     if (keys.newSecret !== undefined)
       note(`The new secret is safe in ${keys.newSecretPath}. Run the same command again to finish.`);
@@ -59,13 +63,21 @@ export function addressOf(targets: string[]): string {
   throw new Error("The Worker was deployed, but has neither a workers.dev address nor a custom domain.");
 }
 
-/** A login to another server may hold the only copy of its token, and one that works here was someone's choice. */
-async function signIn(url: string, token: string): Promise<boolean> {
+/**
+ * A login to another server may hold the only copy of its token. One that works here was someone's choice, unless it
+ * holds one of this deployment's `ownTokens`, which a rotation ends.
+ */
+async function signIn(url: string, token: string, ownTokens: (string | undefined)[]): Promise<boolean> {
   const login = load("login");
   if (login !== undefined && login.url !== url) return false;
-  if (login === undefined || (await roleOf(url, login.token, login.cluster)) === undefined)
-    save("login", { url, token, cluster: "default" });
+  const isOwn = login?.cluster === "default" && ownTokens.includes(login.token);
+  if (isOwn || !(await isSignedIn(url))) save("login", { url, token, cluster: "default" });
   return true;
+}
+
+async function isSignedIn(url: string): Promise<boolean> {
+  const login = load("login");
+  return login?.url === url && (await identify(login)) !== undefined;
 }
 
 interface Deployed {
@@ -75,14 +87,26 @@ interface Deployed {
   signedIn: boolean;
 }
 
-function announce(deployed: Deployed, { token, adminToken, joinToken }: Access, keys: Keys, flags: Format): void {
-  const { url, isNew, signedIn } = deployed;
-  const secretFile = token === keys.secret ? keys.secretPath : undefined;
+function announceLack(deployed: Deployed, lack: Lack, flags: Format): void {
+  const { url, signedIn } = deployed;
+  const signIn = signedIn ? [] : [`Sign in with \`heddle login ${url}\`.`];
+  const next: Record<Lack, string[]> = {
+    "no-folder": ["Its secret and tokens are unchanged.", ...signIn],
+    "no-token": ["Its secret is unchanged, and is not on this computer.", ...signIn],
+    "new-secret-unknown": ["Its secret is being rotated. Deploy again with HEDDLE_SECRET set to the new one."],
+  };
+  show(flags, deployed, () => [`Deployed ${url}.`, ...next[lack]]);
+}
+
+function announce(deployed: Deployed, access: Access, isSecretNew: boolean, flags: Format): void {
+  const { url, signedIn } = deployed;
+  const { secretFile, adminToken, joinToken } = access;
+  const keep = isSecretNew ? " Keep a copy: Cloudflare cannot show it." : "";
   const dashboard = dashboardLink({ url, token: adminToken });
   const join = `curl -fsSO ${url}/heddle-agent.mjs && HEDDLE_URL=${url} HEDDLE_TOKEN=${joinToken} node heddle-agent.mjs`;
   show(flags, { ...deployed, secretFile, dashboard, join, joinToken }, () => [
-    `Deployed ${url}${signedIn ? ", and signed in" : ""}.${isNew ? "" : " Its secret is unchanged."}`,
-    ...(secretFile === undefined ? [] : [`The secret is in ${secretFile}. Keep a copy: Cloudflare cannot show it.`]),
+    `Deployed ${url}${signedIn ? ", and signed in" : ""}.`,
+    ...(secretFile === undefined ? [] : [`The secret is in ${secretFile}.${keep}`]),
     "",
     "Dashboard:",
     `  ${dashboard}`,
@@ -93,6 +117,6 @@ function announce(deployed: Deployed, { token, adminToken, joinToken }: Access, 
   if (signedIn) noteOverride(url);
   else
     note(
-      `You are still signed in to ${load("login")?.url}. To switch, run \`heddle login ${url}\` and paste the secret.`,
+      `You are still signed in to ${load("login")?.url}. To switch, run \`heddle login ${url}\` and paste the link's token.`,
     );
 }

@@ -24,7 +24,10 @@ export function usageError(command: Command, { code, message }: CommanderError):
     return new AdvisedError(`${cause}: ${missing?.description}`, forExample(command));
   }
   if (code === "commander.excessArguments" && longFlags(command).includes("--search")) {
-    return new AdvisedError(cause, `Did you mean \`${fullName(command)} --search ${command.args[0]}\`?`);
+    const [word = ""] = command.args;
+    const states = command.options.find(({ long }) => long === "--state")?.argChoices;
+    const filter = states?.includes(word.toLowerCase()) ? `--state ${word.toLowerCase()}` : `--search ${word}`;
+    return new AdvisedError(cause, `Did you mean \`${fullName(command)} ${filter}\`?`);
   }
   return new AdvisedError(cause, code === "commander.invalidArgument" ? undefined : forExample(command));
 }

@@ -5,7 +5,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { AskRequest, Launch, Submission } from "../../client/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { parseDuration } from "../../protocol/units.ts";
-import { amount, choice, integer, names, pairs, repeated, trimmed, wholeNumber } from "../flags.ts";
+import { amount, choice, integer, names, pairs, paths, somePath, trimmed, wholeNumber } from "../flags.ts";
 import { addLeaseFlags, type LeaseFlags, leaseOf } from "../lease-flags.ts";
 import { addResourceFlags, type ResourceFlags, resourcesOf } from "../resource-flags.ts";
 import { addPlacementFlags, type PlacementFlags, placementOf } from "./placement-flags.ts";
@@ -52,8 +52,8 @@ export function addJobFlags(command: Command): Command {
     .option("--stop-grace <duration>", "time between SIGTERM and SIGKILL (default: 10s)", amount(parseDuration))
     .option("--port <name>", "a free port, passed as HEDDLE_PORT_<NAME>; repeatable", names)
     .option("--env <name[=value]>", "set a variable, or pass on yours; repeatable", variables)
-    .option("--file <path>", "send a file along, into the container's directory; repeatable", repeated)
-    .option("--cwd <dir>", "where the program starts")
+    .option("--file <path>", "send a file along, into the container's directory; repeatable", paths)
+    .option("--cwd <dir>", "where the program starts", somePath)
     .optionsGroup("Whose it is:")
     .option("--name <name>", "the application's name (default: the command)")
     .option("--tenant <name>", "whose work it is (default: the token's tenant)", trimmed)

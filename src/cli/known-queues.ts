@@ -1,0 +1,24 @@
+import type { Heddle } from "../client/index.ts";
+import { AdvisedError } from "./advice.ts";
+import { didYouMean } from "./help/spelling.ts";
+
+/** A misspelt filter must not pass for an idle tenant or queue. */
+export async function refuseUnknownQueue(
+  heddle: Heddle,
+  { tenant, queue }: { tenant?: string; queue?: string },
+): Promise<void> {
+  if (tenant === undefined && queue === undefined) return;
+  const { items } = await heddle.listQueues();
+  const check = (what: string, typed: string | undefined, known: string[]): void => {
+    if (typed === undefined || known.includes(typed)) return;
+    const step = didYouMean(typed, known) ?? "`heddle queue ls` lists them.";
+    throw new AdvisedError(`there is no ${what} ${JSON.stringify(typed)}`, step);
+  };
+  const tenants = items.map((item) => item.tenant);
+  check("tenant", tenant, tenants);
+  const paths = items
+    .filter((item) => (tenant ?? item.tenant) === item.tenant)
+    // A tenant without queues is its own `default`.
+    .flatMap(({ path, parent, leaf }) => (parent ? path.slice(path.indexOf("/") + 1) : leaf ? "default" : []));
+  check("queue", queue, paths);
+}
