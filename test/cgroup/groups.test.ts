@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { read, readCounters, write } from "../../src/agent/cgroup/files.ts";
 import { lowerLimit } from "../../src/agent/cgroup/memory.ts";
@@ -135,8 +136,7 @@ describe("memory", () => {
     const { rig, pid, group, settings } = await running(
       sh(`echo $$; ${untilExists(go)}; ${fill("dirty", 40)}; echo full; sleep 600`),
     );
-    write("/sys/fs/cgroup", "cgroup.subtree_control", "+io");
-    write(SUBTREE, "cgroup.subtree_control", "+io");
+    for (const above of ["/sys/fs/cgroup", dirname(SUBTREE), SUBTREE]) write(above, "cgroup.subtree_control", "+io");
     write(group, "io.max", `${disk} wbps=${2 * MiB}`);
     rig.start("b", sh("echo $$; sleep 600"));
     writeFileSync(go, "");
