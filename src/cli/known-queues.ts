@@ -16,9 +16,13 @@ export async function refuseUnknownQueue(
   };
   const tenants = items.map((item) => item.tenant);
   check("tenant", tenant, tenants);
-  const paths = items
-    .filter((item) => (tenant ?? item.tenant) === item.tenant)
-    // A tenant without queues is its own `default`.
-    .flatMap(({ path, parent, leaf }) => (parent ? path.slice(path.indexOf("/") + 1) : leaf ? "default" : []));
-  check("queue", queue, paths);
+  const own = items.filter((item) => (tenant ?? item.tenant) === item.tenant);
+  // A tenant without queues is its own `default`.
+  const paths = own.flatMap(({ path, parent, leaf }) =>
+    parent ? path.slice(path.indexOf("/") + 1) : leaf ? "default" : [],
+  );
+  // The server reads a path with any separators, and with or without its tenant.
+  const namesIn = (path = ""): string => String(path.match(/[\w-]+/g));
+  const spellings = [...paths, ...own.map(({ path }) => path)].map(namesIn);
+  if (!spellings.includes(namesIn(queue))) check("queue", queue, paths);
 }

@@ -36,6 +36,8 @@ test.each([
   [["--search", "nightly", "--state", "Live"], ["app-1"]],
   [["--search", "nightly", "--limit", "1"], ["app-3"]],
   [["--queue", "default", "--state", "failed"], []],
+  [["--queue", "analytics.etl.daily", "--state", "failed"], []],
+  [["--queue", "etl/", "--state", "failed"], []],
 ])("`ls` with %j lists %j", async (flags, ids) => {
   expect((await cluster.json<App[]>(["ls", ...flags])).map(({ id }) => id)).toEqual(ids);
 });

@@ -21,16 +21,11 @@ export function addLsCommand(program: Command): void {
     .description("list applications, newest first")
     .addOption(choice("--state <state>", "only those in this state; `live` is any that has not finished", STATES))
     .option("--tenant <name>", "only this tenant's", trimmed)
-    .option("--queue <path>", "only those in this queue of a tenant, or below it", queuePath)
+    .option("--queue <path>", "only those in this queue of a tenant, or below it", trimmed)
     .option("--search <text>", "only those with this in their name, in any letter case", trimmed)
     .option("--limit <n>", "at most this many", wholeNumber(1), 50)
     .option("--all", "every one that is kept")
     .action(list);
-}
-
-/** A path may be written with dots too, as in YARN. */
-function queuePath(text: string): string {
-  return text.trim().replaceAll(".", "/");
 }
 
 async function list(flags: Flags): Promise<void> {
