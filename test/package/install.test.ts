@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
@@ -82,18 +82,17 @@ test("it installs from a git URL", async () => {
   await expectWorkingPackage(user);
 });
 
-test("the npm that builds a git URL under --global is stopped with a command that works", async () => {
+test("it installs globally from a git URL by the manual's command, to which npm's own way is pointed", async () => {
   const user = new User();
-  const env = { _PACOTE_NO_PREPARE_: "git+URL", npm_config_global: "true" };
-  const result = await user.start(["scripts/launch", "--prepare"], { cwd: user.clone, env }).result;
-  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("npm pack") });
-});
+  const url = `git+${pathToFileURL(user.clone)}`;
+  const env = { npm_config_allow_git: "all" };
+  const direct = await user.start(["npm", "install", "--global", url], { env }).result;
+  expect(direct).toMatchObject({ code: 1, stderr: expect.stringContaining("npm pack") });
 
-test("it installs globally from a clone's path", async () => {
-  const user = new User();
-  await user.run(["npm", "run", "build"], { cwd: user.clone });
-  await user.run(["npm", "install", "--global", "--prefix", join(user.dir, "global"), user.clone]);
-  await expectWorkingCommand(user, join(user.dir, "global/bin/heddle"));
+  const [documented = ""] =
+    /npm install --global [^`]*GIT_URL[^`]*/.exec(readFileSync(`${ROOT}docs/install.md`, "utf8")) ?? [];
+  await user.run(["sh", "-c", documented.replace("git+GIT_URL", url)], { env });
+  await expectWorkingCommand(user, join(user.prefix, "bin/heddle"));
 });
 
 test("plain wrangler deploys a fresh clone, and builds the dashboard itself", async () => {

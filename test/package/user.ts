@@ -11,6 +11,8 @@ export class User {
   /** A git repository, with nothing installed or built. */
   readonly clone = join(this.dir, "a clone");
   readonly project = join(this.dir, "project");
+  /** Where `npm install --global` puts things. */
+  readonly prefix = join(this.dir, "global");
   readonly env = {
     // What the npm that runs these tests tells its scripts, but for the settings, would mislead another npm.
     ...Object.fromEntries(
@@ -18,10 +20,11 @@ export class User {
         ([name]) => !/^(HEDDLE_|INIT_CWD|npm_(?!config_)|npm_config_.*prefix)/.test(name),
       ),
     ),
-    PATH: [dirname(process.execPath), ...(process.env.PATH ?? "").split(delimiter)]
+    PATH: [join(this.prefix, "bin"), dirname(process.execPath), ...(process.env.PATH ?? "").split(delimiter)]
       .filter((dir) => !dir.endsWith("node_modules/.bin"))
       .join(delimiter),
     XDG_CONFIG_HOME: join(this.dir, "config"),
+    npm_config_prefix: this.prefix,
     npm_config_prefer_offline: "true",
   };
 
