@@ -40,7 +40,7 @@ function prepare(exchange: string): void {
   fs.writeFileSync(join(exchange, "keep"), underTmp.map((folder) => `${folder}\n`).join(""));
   // The kernel's command line has no room for a space, which the project's path may have.
   fs.copyFileSync(new URL("init", import.meta.url), join(exchange, "init"));
-  for (const [disk, sizeMiB] of Object.entries({ disk: 2048, swap: 128 })) {
+  for (const [disk, sizeMiB] of Object.entries({ disk: 2048, swap: 128, spare: 16 })) {
     fs.writeFileSync(join(exchange, disk), "");
     fs.truncateSync(join(exchange, disk), sizeMiB * MiB);
   }
@@ -49,7 +49,7 @@ function prepare(exchange: string): void {
 async function boot(exchange: string): Promise<void> {
   const args = [
     ...["mem=2G", "root=/dev/root", "rootfstype=hostfs", "rootflags=/", "ro", "quiet", "con=null", "con0=null,fd:1"],
-    ...[`ubd0=${exchange}/disk`, `ubd1=${exchange}/swap`, `uml_dir=${exchange}`],
+    ...[`ubd0=${exchange}/disk`, `ubd1=${exchange}/swap`, `ubd2=${exchange}/spare`, `uml_dir=${exchange}`],
     ...[`init=${exchange}/init`, `exchange=${exchange}`],
   ];
   // The guest is many host processes, and signals its whole process group as it ends.

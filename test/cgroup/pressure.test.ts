@@ -1,6 +1,6 @@
 /** Guaranteed work beside more opportunistic work than the node has memory for. */
 import { execFileSync } from "node:child_process";
-import { mkdirSync, rmdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, rmdirSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { read, readCounters, readProcesses, write } from "../../src/agent/cgroup/files.ts";
 import { ifPresent } from "../../src/agent/data-directory.ts";
@@ -149,6 +149,57 @@ describe("a guaranteed process waits for a borrower that is slow to free its mem
     await (await crowd(rig, 170, 150))();
     await expectOnlyBorrowerKilled(rig);
     expect(timesOutOfMemory()).toBe(0);
+  });
+});
+
+describe("a killed borrower that is stuck in the kernel", () => {
+  /** A write to a frozen file system waits, and no signal ends that. */
+  async function stick(rig) {
+    const disk = `${rig.dir}/frozen`;
+    const script = 'mkdir "$0" && mkfs.ext4 -qF /dev/ubdc && mount /dev/ubdc "$0" && fsfreeze --freeze "$0"';
+    execFileSync("sh", ["-c", script, disk]);
+    onTestFinished(() => void execFileSync("sh", ["-c", 'fsfreeze --unfreeze "$0" && umount --lazy "$0"', disk]));
+    rig.start("stuck", sh(`echo $$; : > ${disk}/file`), { execution: "opportunistic" });
+    const pid = await rig.pid("stuck");
+    await expect.poll(() => read(`/proc/${pid}`, "stat")).toContain(") D");
+    await expect.poll(brake).not.toBe("max");
+    return pid;
+  }
+
+  test.for(["running", "stalled"])(
+    "does not hold guaranteed work back for ever, with a keeper that is %s",
+    async (state) => {
+      const rig = await smallNode();
+      const stuck = await stick(rig);
+      rig.start("owner", sh(`echo $$; kill -STOP $$; ${holding(251, "echo grown; sleep 600")}`), { memoryMiB: 256 });
+      const pid = await rig.pid("owner");
+      await expect.poll(() => read(`/proc/${pid}`, "stat")).toContain(") T");
+      const grow = async () => {
+        process.kill(pid, "SIGCONT");
+        await expect.poll(brake).toBe("max");
+      };
+      await (state === "running" ? grow() : whileStopped(keeperOf(rig.layout.root), grow));
+      await rig.printed("owner", "grown");
+      expect([stuck, pid].map(isAlive)).toEqual([true, true]);
+    },
+  );
+
+  test("does not bring the brake down when other processes take the memory", async () => {
+    const rig = await smallNode();
+    await stick(rig);
+    const taken = `/dev/shm/${crypto.randomUUID()}`;
+    onTestFinished(() => rmSync(taken, { force: true }));
+    rig.apply({ terms: [{ id: "stuck", eviction: eviction(Date.now(), 0, 0) }] });
+    await expect.poll(() => existsSync(`${rig.driver.containers.get("stuck").group}.exit`)).toBe(true);
+    mkdirSync(`${NODE}/other`);
+    execFileSync("sh", [
+      "-c",
+      `echo $$ > ${NODE}/other/cgroup.procs; dd if=/dev/zero bs=1M count=100 of=${taken} 2>&1`,
+    ]);
+    rmdirSync(`${NODE}/other`);
+    const levels = new Set();
+    await expect.poll(() => levels.add(brake()).has("max")).toBe(true);
+    expect([...levels].filter((level) => Number(level) < 240 * MiB)).toEqual([]);
   });
 });
 

@@ -9,7 +9,7 @@ import { setKillOrder } from "../keeper/precedence.ts";
 import type { ProcessTable } from "../keeper/process-table.ts";
 import { logAsJson } from "../log.ts";
 import { move, read, readCounters, readProcesses, write } from "./files.ts";
-import { markAsBorrower, wasEvictedByGuard } from "./guard.ts";
+import { markForGuard, wasEvictedByGuard } from "./guard.ts";
 import { lowerLimit, usedBytes } from "./memory.ts";
 
 const PERIOD_MICROS = 100_000;
@@ -52,7 +52,7 @@ export class Group implements Enclosure {
       ifPresent(() => write(path, "memory.swap.max", 0));
       this.#setMemory(allotment);
       this.#setCpu(allotment);
-      markAsBorrower(path, allotment.execution === "opportunistic");
+      this.#mark(allotment);
       if (allotment.paused) this.setPaused(true);
       write(path, "cgroup.procs", pid);
     } catch (error) {
@@ -87,24 +87,19 @@ export class Group implements Enclosure {
   /** Lower memory comes first, as only it can be denied. More memory comes last, as only it cannot be taken back. */
   async change(from: Allotment, to: Allotment): Promise<Denial | undefined> {
     const growthMiB = to.resources.memoryMiB - from.resources.memoryMiB;
-    // One that is being promoted counts as guaranteed already.
-    const mark = (...sides: Allotment[]): void =>
-      markAsBorrower(
-        this.#path,
-        sides.every(({ execution }) => execution === "opportunistic"),
-      );
     try {
-      mark(from, to);
+      // One that is being promoted counts as guaranteed already.
+      if (to.execution === "guaranteed") this.#mark(to);
       const denial =
         growthMiB < 0 ? await lowerLimit(this.#path, to.resources.memoryMiB, () => this.#hurry()) : undefined;
       this.#setCpu(denial === undefined ? to : from);
-      mark(denial === undefined ? to : from);
+      this.#mark(denial === undefined ? to : from);
       if (growthMiB > 0) this.#setMemory(to);
       return denial;
     } catch (error) {
       this.#setMemory(from);
       this.#setCpu(from);
-      mark(from);
+      this.#mark(from);
       throw error;
     }
   }
@@ -150,6 +145,10 @@ export class Group implements Enclosure {
     }
   }
 
+  #mark({ execution }: Allotment): void {
+    markForGuard(this.#path, execution === "opportunistic" ? "borrower" : "owner");
+  }
+
   #setMemory({ resources }: Allotment): void {
     write(this.#path, "memory.max", resources.memoryMiB * MiB);
   }
@@ -172,8 +171,9 @@ export class Group implements Enclosure {
   #escapeDebt(): void {
     this.#hasBeenIdle = false;
     try {
+      markForGuard(this.#path, "dying");
       mkdirSync(this.#exitPath);
-      markAsBorrower(this.#exitPath, true);
+      markForGuard(this.#exitPath, "dying");
       write(this.#exitPath, "cpu.weight", MOST_WEIGHT);
       for (const pid of this.processes()) move(pid, this.#exitPath);
     } catch (error) {

@@ -17,6 +17,11 @@ import { read, write } from "./files.ts";
 const LAST_RESORT = 1.025;
 /** The kernel does not slow a group that is less than 1.3% over, so a level need not follow every small change. */
 const TOLERANCE = 0.005;
+const LOOK_EVERY_MS = 250;
+/** A borrower that takes longer to die is stuck in the kernel, and guaranteed work must not wait for it for ever. */
+export const LONGEST_DEATH_MS = 10_000;
+/** Values of a setting that has no effect, as a container's group can have no children anyway. */
+const MARKS = { owner: "max", borrower: 0, dying: 1 };
 
 /** In the group of all containers, with both levels in bytes. It ends when nothing is borrowed, or the level is changed. */
 const SCRIPT = `
@@ -29,31 +34,38 @@ const SCRIPT = `
     done < memory.stat
     [ "$used" -gt "$last_resort" ]
   }
-  is_borrower() {
-    read -r mark < "$1/cgroup.max.depth" && [ "$mark" = 0 ] && read -r _ populated < "$1/cgroup.events" && [ "$populated" = 1 ]
+  is_marked() {
+    read -r mark < "$1/cgroup.max.depth" && [ "$mark" = "$2" ] && read -r _ populated < "$1/cgroup.events" && [ "$populated" = 1 ]
   }
-  has_borrower() {
-    for group in */; do is_borrower "$group" && return; done
+  any_marked() {
+    for group in */; do is_marked "$group" "$1" && return; done
   }
   evict() {
     echo 0 > "$1/pids.max"
     echo 1 > "$1/cgroup.kill"
     echo max > "$1/cpu.max"
     echo 0 > "$1/cpu.idle"
+    echo ${MARKS.dying} > "$1/cgroup.max.depth"
   }
 
   echo "$level" > memory.high || exit
-  while sleep 0.25 && read -r high < memory.high && [ "$high" = "$level" ]; do
-    has_borrower || { echo max > memory.high; exit; }
-    is_past_last_resort || continue
-    for group in */; do is_borrower "$group" && evict "$group"; done
+  waited_ms=0
+  while sleep ${LOOK_EVERY_MS / 1000} && read -r high < memory.high && [ "$high" = "$level" ]; do
+    if any_marked ${MARKS.borrower}; then
+      waited_ms=0
+      is_past_last_resort && for group in */; do is_marked "$group" ${MARKS.borrower} && evict "$group"; done
+    elif [ "$waited_ms" -lt ${LONGEST_DEATH_MS} ] && any_marked ${MARKS.dying}; then
+      waited_ms=$((waited_ms + ${LOOK_EVERY_MS}))
+    else
+      echo max > memory.high
+      exit
+    fi
   done
   exit 1
 `;
 
-/** The mark is a setting that has no effect, as a container's group can have no children anyway. */
-export function markAsBorrower(group: string, isBorrower: boolean): void {
-  write(group, "cgroup.max.depth", isBorrower ? 0 : "max");
+export function markForGuard(group: string, mark: keyof typeof MARKS): void {
+  write(group, "cgroup.max.depth", MARKS[mark]);
 }
 
 export function wasEvictedByGuard(group: string): boolean {

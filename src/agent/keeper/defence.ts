@@ -2,7 +2,7 @@
 import { dirname } from "node:path";
 import { brakeLevelMiB, headroomMiB, type MemoryBounds, pressureVictims } from "../../core/node/pressure.ts";
 import type { Sample } from "../../protocol/schemas/agent.ts";
-import { Guard } from "../cgroup/guard.ts";
+import { Guard, LONGEST_DEATH_MS } from "../cgroup/guard.ts";
 import { limitBytes, usedBytes } from "../cgroup/memory.ts";
 import { ifPresent } from "../data-directory.ts";
 import type { Lending } from "../driver.ts";
@@ -39,7 +39,10 @@ export class Defence {
     if (guard === undefined) return [machine];
     const views = [machine, ...viewOf(dirname(guard.subtree), machine)];
     const ownMiB = usedMiB(guard.subtree);
-    guard.brakeAt(Math.min(...views.map((view) => brakeLevelMiB(...view, ownMiB, guard.levelMiB))));
+    const levelMiB = Math.min(...views.map((view) => brakeLevelMiB(...view, ownMiB, guard.levelMiB)));
+    // With nobody left to evict, a lower level would only stall guaranteed work.
+    const mayFall = !guard.isOn || borrowers.some(({ isDoomed }) => !isDoomed);
+    guard.brakeAt(mayFall ? levelMiB : Math.max(levelMiB, guard.levelMiB));
     return views;
   }
 
@@ -67,8 +70,8 @@ export class Defence {
   }
 }
 
-function isBorrower({ occupant }: Run): boolean {
-  return occupant.execution === "opportunistic";
+function isBorrower({ occupant, dyingMs }: Run): boolean {
+  return occupant.execution === "opportunistic" && dyingMs < LONGEST_DEATH_MS;
 }
 
 /** None unless the group has a limit. It is also charged for the agent, the keeper and what finished work left behind. */

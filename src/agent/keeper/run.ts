@@ -38,6 +38,7 @@ export class Run {
   #verdict: Verdict | undefined;
   #exit: Exit | undefined;
   #exitedAtMs = 0;
+  #killedAtMs: number | undefined;
   readonly #beganAtMs = performance.now();
   #killTimer: NodeJS.Timeout | undefined;
   #rousedTimer: NodeJS.Timeout | undefined;
@@ -61,6 +62,11 @@ export class Run {
   /** Whatever is left of it is to be killed. */
   get isDoomed(): boolean {
     return this.#isDoomed;
+  }
+
+  /** Since its first SIGKILL. */
+  get dyingMs(): number {
+    return this.#killedAtMs === undefined ? 0 : performance.now() - this.#killedAtMs;
   }
 
   get isChanging(): boolean {
@@ -172,6 +178,7 @@ export class Run {
   }
 
   kill(): void {
+    this.#killedAtMs ??= performance.now();
     this.enclosure.kill();
     // Work that runs as the agent's own user can move itself out of a group.
     if (this.#exit === undefined && this.#parentage !== undefined) signal(this.#parentage.leader, "SIGKILL");
