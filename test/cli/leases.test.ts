@@ -119,9 +119,7 @@ test("`explain` says that room is held, and when the ask is expected to start", 
   await running("--time 10m");
   const large = await submit("--cpu 2");
   await submit("--cpu 1");
-  expect((await cli(`explain ${large.id}`)).stdout).toMatch(
-    /room is held for it[\s\S]*expected to start in 9m\d*s?\./,
-  );
+  expect((await cli(`explain ${large.id}`)).stdout).toMatch(/room is held for it[\s\S]*expected to start in 9m\d*s?\./);
 });
 
 test("a managed master outlives its lease by renewing it", async () => {

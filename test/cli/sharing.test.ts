@@ -92,7 +92,9 @@ test("`queue ls` shows the tree, and `explain` and `status` the limit that work 
 
 test("`explain` counts nodes by filter, and has an answer when nothing waits", async () => {
   await submit("--label zone=2");
-  expect(await stdout("explain")).toMatch(/0 of 1 node could take one container now\.\n.*\n +labels +1 +it lacks a label/);
+  expect(await stdout("explain")).toMatch(
+    /0 of 1 node could take one container now\.\n.*\n +labels +1 +it lacks a label/,
+  );
   const { id } = await submit("--cpu 1");
   expect(await stdout("explain")).toContain("it was granted all that it asked for, and has 1 live container.");
   await cluster.heddle.cancelApp(id);
