@@ -1,4 +1,5 @@
-import { Command } from "../../test/support/command.ts";
+import { execFileSync } from "node:child_process";
+import { Command, ROOT } from "../../test/support/command.ts";
 import { type Figure, latencies, sample, timed } from "./figures.ts";
 import type { Rig } from "./rig.ts";
 
@@ -14,4 +15,14 @@ export async function timeCommands({ url, token }: Rig, prefix: string, lines: s
     figures.push(...latencies(`${prefix} ${line}`, `  \`heddle ${line}\``, await sample(1, 5, () => timed(run))));
   }
   return figures;
+}
+
+/** `heddle --help`, which asks no cluster, beside the part of it that is Node's own start. */
+export async function timeStarts(): Promise<Figure[]> {
+  const time = (...args: string[]): Promise<number[]> =>
+    sample(2, 31, () => timed(async () => execFileSync(process.execPath, args)));
+  return [
+    ...latencies("help", "`heddle --help`", await time(`${ROOT}dist/heddle.js`, "--help")),
+    ...latencies("bareNode", "  Node with an empty module", await time("--input-type=module", "--eval", ";")),
+  ];
 }

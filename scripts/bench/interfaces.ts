@@ -2,7 +2,7 @@
 import type { Browser } from "playwright-core";
 import type { Heddle } from "../../src/client/index.ts";
 import { launchBrowser } from "../../test/support/browser.ts";
-import { timeCommands } from "./commands.ts";
+import { timeCommands, timeStarts } from "./commands.ts";
 import { type Benchmark, type Figure, latencies, sample, timed } from "./figures.ts";
 import { slotsOn, withFleet } from "./fleet.ts";
 import { startJob } from "./masters.ts";
@@ -13,7 +13,7 @@ const CONTAINERS_PER_NODE = 25;
 const NODES_PER_TENANT = 40;
 const QUEUES = ["batch", "services", "training", "adhoc"];
 const SMALL_JOB = 50;
-const COMMANDS = ["--help", "ls", "status app-1", "node ls", "node status node-0", "queue ls", "token ls"];
+const COMMANDS = ["ls", "status app-1", "node ls", "node status node-0", "queue ls", "token ls"];
 
 /** Each page by its address, with the last of its parts to be filled in. */
 function pagesOf(nodes: number): Record<string, string[]> {
@@ -86,7 +86,7 @@ async function timeAll(rig: Rig, nodes: number): Promise<Figure[]> {
 }
 
 export const interfaces: Benchmark = async () => {
-  const figures: Figure[] = [];
+  const figures = await timeStarts();
   for (const nodes of SIZES) {
     const fleet = { capacities: slotsOn(nodes), runMs: () => Infinity, measures: true };
     figures.push(...(await withRig((rig) => withFleet(rig, fleet, () => timeAll(rig, nodes)))));

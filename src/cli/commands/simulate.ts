@@ -1,5 +1,4 @@
 import { statSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { type Command, Option } from "commander";
 import type { ConfigDocument } from "../../client/index.ts";
@@ -139,6 +138,7 @@ async function simulate(flags: Flags): Promise<void> {
   // After the summary, so that a path which cannot be written does not cost the whole replay.
   if (flags.html === undefined) return;
   const { renderPage } = await import("../../simulator/index.ts");
+  const { writeFile } = await import("node:fs/promises");
   await writeFile(flags.html, renderPage(report, text)).catch((error: Error) => {
     throw new Error(`Cannot write the report: ${error.message}`);
   });
