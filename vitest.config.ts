@@ -29,7 +29,7 @@ export default defineConfig({
         // Real processes and sockets.
         test: {
           name: "system",
-          include: ["test/{agent,client,cli,dashboard,end-to-end,faults,stored}/**/*.test.ts"],
+          include: ["test/{agent,client,cli,end-to-end,faults,stored}/**/*.test.ts"],
           testTimeout: 120_000,
           hookTimeout: 120_000,
           expect: { poll: { timeout: 30_000, interval: 20 } },

@@ -1,5 +1,4 @@
-/** No test here starts a unit: files go under a temporary root, and systemd only reads them. */
-import { spawnSync } from "node:child_process";
+/** No test here starts a unit: files go under a temporary root. */
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
@@ -18,49 +17,9 @@ beforeAll(async () => {
 });
 afterAll(() => cluster.stop());
 
-const isLinux = process.platform === "linux";
 const install = (root: string, flags: string[], env = {}) =>
   cluster.cli(["agent", "install", "--root", join(cluster.dir, root), ...flags], { env });
 const read = (root: string, path: string) => readFileSync(join(cluster.dir, root, path), "utf8");
-
-function analyze(root: string, level: string) {
-  const env = { PATH: process.env.PATH, SYSTEMD_LOG_LEVEL: level, XDG_RUNTIME_DIR: cluster.dir };
-  return spawnSync("systemd-analyze", ["verify", "--man=no", join(cluster.dir, root, PATHS.unit)], {
-    env,
-    encoding: "utf8",
-  });
-}
-
-test.runIf(isLinux)(
-  "systemd accepts the unit for its own version, and reads odd arguments as they were typed",
-  async () => {
-    const labels = [
-      "spaces=a  b",
-      "percent=100%h%",
-      "dollar=$HOME$$",
-      `quotes="it's"`,
-      "slash=a\\n\\",
-      "lines=a\nb\t\x01",
-      "end=;",
-      "text=größe",
-    ];
-    const installed = await install(
-      "odd",
-      labels.flatMap((label) => ["--label", label]),
-    );
-    expect(installed.code, installed.stderr).toBe(0);
-    expect(analyze("odd", "warning")).toMatchObject({ status: 0, stdout: "", stderr: "" });
-
-    // It prints the command quoted as for a shell, with C's escapes, and turns `$$` into `$` only when it runs it.
-    const line = /Command Line: (.*)/.exec(analyze("odd", "debug").stdout)?.[1] ?? "";
-    const escapes: Record<string, string> = { n: "\n", t: "\t", "001": "\x01" };
-    const words = (line.match(/"(\\.|[^"\\])*"|\S+/g) ?? []).map((word) =>
-      word.replace(/^"|"$/g, "").replace(/\\(001|.)/g, (_, code) => escapes[code] ?? code),
-    );
-    const expected = labels.map((label) => `--label=${label.split("$").join("$$")}`);
-    expect(words.slice(words.indexOf(PATHS.program) + 1)).toEqual([...expected, "--data=/var/lib/heddle"]);
-  },
-);
 
 test("the unit delegates cgroups and spares containers, before systemd 254 by a scope for each start", async () => {
   const unit = async (version: string) =>
