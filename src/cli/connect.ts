@@ -36,8 +36,7 @@ export function findCredentials(): Required<Credentials> {
 }
 
 /** The environment first, then a login, then the latest `heddle dev`. */
-export function lookForCredentials(): Required<Credentials> | undefined {
-  const given = environment("HEDDLE_URL");
+export function lookForCredentials(given = environment("HEDDLE_URL")): Required<Credentials> | undefined {
   const url = given && serverUrl(given);
   const token = environment("HEDDLE_TOKEN");
   const cluster = environment("HEDDLE_CLUSTER");

@@ -1,7 +1,7 @@
 /** An agent that is not root shares its user with its work, so it must not keep what enrolled it. */
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
 import { Command, ROOT } from "../support/command.ts";
 
@@ -56,3 +56,19 @@ test.runIf(process.platform === "linux")(
     await joined;
   },
 );
+
+test("an enrolled agent stays with its cluster, though its user has signed in to another or the login cannot be read", async () => {
+  const other = await TestCluster.start({ agent: false });
+  onTestFinished(() => other.stop());
+  const { dataDir, command } = await cluster.addAgent("loyal");
+  await command.kill();
+  const saved = join(cluster.dir, "loyal-config/heddle");
+  mkdirSync(saved, { recursive: true });
+  for (const login of [JSON.stringify({ url: other.url, token: other.token }), "not JSON"]) {
+    writeFileSync(join(saved, "login.json"), login);
+    const env = { HEDDLE_URL: undefined, HEDDLE_TOKEN: undefined, XDG_CONFIG_HOME: join(saved, "..") };
+    const agent = cluster.spawn(["agent", "--json", "--data", dataDir], { env });
+    expect(await agent.firstLine()).toMatchObject({ name: "loyal", url: cluster.url });
+    await agent.kill();
+  }
+});

@@ -145,6 +145,9 @@ test("during a rotation the new secret is kept, and only tokens that outlast it 
   const login = readFileSync(laptop.login, "utf8");
   expect(login).toContain(tokenIn(rotated.dashboard));
 
+  setSecrets({ HEDDLE_SECRET: "3".repeat(40), HEDDLE_SECRET_PREVIOUS: next });
+  expect((await laptop.heddle(["deploy"])).stdout).toContain("HEDDLE_SECRET set to the new");
+
   setSecrets({ HEDDLE_SECRET: next });
   const { stdout } = await laptop.heddle(["deploy"]);
   expect(stdout).toContain(rotated.dashboard);

@@ -192,13 +192,18 @@ test("of a long output the end is shown, and it stands still for a reader who sc
   await expect.poll(end).toBe("8\n4999\n5000\n");
 });
 
-test("a lease is renewed", async () => {
-  const [, id] = await start({ lease: { durationMs: 600_000 } });
+test("a lease is renewed, and still ends as it was asked to", async () => {
+  const [, id] = await start({ lease: { durationMs: 600_000, onExpiry: "demote" } });
   const tab = await staged.open(`containers/${id}`);
-  await tab.button("Renew").click();
-  await tab.field("Lease").fill("3 days");
-  await tab.confirm("Renew");
-  await tab.shows("ends in 2d23h");
+  for (const [lease, shown] of [
+    ["3 days", "ends in 2d23h"],
+    ["3s", /running.*Type\s+opportunistic/s],
+  ]) {
+    await tab.button("Renew").click();
+    await tab.field("Lease").fill(lease);
+    await tab.confirm("Renew");
+    await tab.shows(shown);
+  }
 });
 
 test("a managed master's output is on its application's page, and its container offers no change", async () => {

@@ -45,7 +45,7 @@ export function addAgentCommand(program: Command): void {
 async function agent(flags: AgentFlags): Promise<void> {
   const { name, address, transient, runAs, driver } = flags;
   const dataDir = resolve(flags.data ?? defaultDataDir());
-  const credentials = lookForCredentials() ?? (await clusterJoinedFrom(dataDir)) ?? findCredentials();
+  const credentials = (await clusterJoinedFrom(dataDir)) ?? findCredentials();
   const { Dismissed, logAsJson, startAgent } = await import("../../agent/index.ts");
   const running = await startAgent({
     ...credentials,
@@ -73,12 +73,20 @@ async function agent(flags: AgentFlags): Promise<void> {
   });
 }
 
-/** A machine that has enrolled has a token of its own, and needs no other. */
-async function clusterJoinedFrom(dataDir: string): Promise<{ url: string; cluster: string } | undefined> {
+/** An enrolled machine stays with its cluster, whatever its user has signed in to since. Moving would end its work. */
+async function clusterJoinedFrom(
+  dataDir: string,
+): Promise<{ url: string; cluster: string; token?: string } | undefined> {
   const node = (await import("../service/enrolled.ts")).enrolledIn(dataDir);
   if (node === undefined) return undefined;
   const url = serverUrl(environment("HEDDLE_URL") ?? node.url);
-  return { url, cluster: environment("HEDDLE_CLUSTER") ?? node.cluster ?? "default" };
+  const joined = { url, cluster: environment("HEDDLE_CLUSTER") ?? node.cluster ?? "default" };
+  try {
+    return { ...joined, token: environment("HEDDLE_TOKEN") ?? lookForCredentials(url)?.token };
+  } catch {
+    // A token is needed only to enrol again, so a login that cannot be read is no reason to stay away.
+    return joined;
+  }
 }
 
 async function install(flags: InstallFlags, own: Command): Promise<void> {

@@ -52,6 +52,10 @@ async function findAccess({ url, isRotating }: Target, keys: Keys): Promise<Acce
   const secret = await findSecret(url, keys);
   // Tokens that nothing remembers would pile up, two for each run of a CI job.
   if (!keys.areKept) return "no-folder";
+  // A rotation may have ended, and another begun, with no deployment between.
+  const { previousSecret } = keys;
+  if (secret !== undefined && previousSecret && !isRoot(await identify({ url, token: previousSecret })))
+    keys.endRotation();
   if (secret !== undefined) {
     if (secret === keys.newSecret) keys.confirm(secret);
     else if (secret !== keys.secret) keys.replace(secret);

@@ -12,7 +12,7 @@ const EFFECTS = {
   Resize: "It keeps its process. Growth waits for room on its node, and memory is never lowered below what is in use.",
   Promote: "It keeps its process, and gets its room to itself once its node and its queue have that much.",
   Demote: "It keeps its process, but gives its room back, and may be evicted when guaranteed work needs that.",
-  Renew: "Its lease counts from now, once its node has confirmed it.",
+  Renew: "Its lease counts from now, once its node has confirmed it. What happens when it ends stays as it is.",
   "Cancel update": "It stays as it is, and no longer waits for room.",
 };
 
@@ -42,7 +42,7 @@ function targetOf(change: Exclude<ContainerChange, "Cancel update">, values: Val
   if (change !== "Renew") return { execution: change === "Promote" ? "guaranteed" : "opportunistic" };
   const durationMs = amountIn(values.lease, parseDuration);
   if (durationMs === undefined) throw new Error("Say for how long, such as 1h");
-  return { lease: { durationMs, onExpiry: values.demote === undefined ? "stop" : "demote" } };
+  return { lease: { durationMs } };
 }
 
 interface Props {
@@ -70,14 +70,7 @@ export function UpdateDialog({ container: { id, resources }, change, onClose }: 
     <Dialog title={`${change}: ${id}`} action={change} onSubmit={submit} onClose={onClose}>
       <p>{EFFECTS[change]}</p>
       {change === "Resize" && <SizeFields now={resources} />}
-      {change === "Renew" && (
-        <>
-          <Field label="Lease" name="lease" hint="Such as 90m or 2d" />
-          <label>
-            <input type="checkbox" name="demote" /> When it ends, demote the container and let it run on
-          </label>
-        </>
-      )}
+      {change === "Renew" && <Field label="Lease" name="lease" hint="Such as 90m or 2d" />}
       <div role="status">
         {isPending && (
           <p class="notice">
