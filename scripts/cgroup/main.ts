@@ -10,10 +10,18 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { killIfAlive } from "../../test/support/processes.ts";
 
-const PACKAGES = { "linux.uml": "user-mode-linux", "mkfs.ext4": "e2fsprogs", ip: "iproute2", ps: "procps" };
+const PACKAGES = {
+  "linux.uml": "user-mode-linux",
+  "mkfs.ext4": "e2fsprogs",
+  ip: "iproute2",
+  ps: "procps",
+  taskset: "util-linux",
+};
 const PATH = `${process.env.PATH}:/usr/sbin:/sbin`;
 const TIMEOUT_MS = 40 * 60_000;
 const MiB = 1024 * 1024;
+/** In /proc/PID/stat, counted from the end of the name. */
+const CPU_FIELD = 37;
 const IS_BENCH = process.argv[2] === "--bench";
 
 function checkPrograms(): void {
@@ -46,6 +54,12 @@ function prepare(exchange: string): void {
   }
 }
 
+/** Each page fault in the guest passes between two host processes, which is several times quicker on one CPU. */
+function currentCpu(): string {
+  const stat = fs.readFileSync("/proc/self/stat", "utf8");
+  return stat.slice(stat.lastIndexOf(")")).split(" ")[CPU_FIELD] ?? "0";
+}
+
 async function boot(exchange: string): Promise<void> {
   const args = [
     ...["mem=2G", "root=/dev/root", "rootfstype=hostfs", "rootflags=/", "ro", "quiet", "con=null", "con0=null,fd:1"],
@@ -53,7 +67,7 @@ async function boot(exchange: string): Promise<void> {
     ...[`init=${exchange}/init`, `exchange=${exchange}`],
   ];
   // The guest is many host processes, and signals its whole process group as it ends.
-  const guest = spawn("linux.uml", args, {
+  const guest = spawn("taskset", ["--cpu-list", currentCpu(), "linux.uml", ...args], {
     env: { PATH, HOME: exchange },
     detached: true,
     stdio: ["ignore", "pipe", "inherit"],

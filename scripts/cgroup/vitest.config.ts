@@ -15,6 +15,6 @@ export default defineConfig({
     reporters: ["verbose", ["json", { outputFile: "/dev/exchange/report.json" }]],
     testTimeout: 240_000,
     hookTimeout: 120_000,
-    expect: { poll: { timeout: 60_000, interval: 50 } },
+    expect: { poll: { timeout: 120_000, interval: 50 } },
   },
 });
