@@ -1,5 +1,6 @@
 import { SINGLE_FILE } from "../agent/single-file.ts";
 import { Heddle, isRefused, nodeTransport } from "../client/index.ts";
+import { ROOT_TOKEN_ID } from "../protocol/ids.ts";
 import type { Identity } from "../protocol/schemas/tokens.ts";
 import { type Credentials, load } from "./saved.ts";
 import { note } from "./terminal.ts";
@@ -90,7 +91,7 @@ export async function identify(credentials: Credentials): Promise<Identity | und
 
 /** Whether the token is the deployment's secret, which cannot be revoked. */
 export function isRoot(identity: Identity | undefined): boolean {
-  return identity?.role === "admin" && identity.name === "root";
+  return identity?.id === ROOT_TOKEN_ID;
 }
 
 /** For a command that has just saved a login to `url`. */

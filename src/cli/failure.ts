@@ -1,6 +1,7 @@
 /** The server says what to do in terms of its API. This says it in terms of the command. */
 import { SINGLE_FILE } from "../agent/single-file.ts";
 import { ConnectionError, HeddleError, isRefused } from "../client/index.ts";
+import type { Missing } from "../protocol/problems.ts";
 import { AdvisedError } from "./advice.ts";
 import { connect, SET_VARIABLES, type Source, sourceOfCredentials } from "./connect.ts";
 import { didYouMean } from "./help/spelling.ts";
@@ -24,7 +25,7 @@ const WHEN_UNKNOWN: Record<Source, string> = {
   given: "An admin makes one with `heddle token create`.",
 };
 
-const WHERE_LISTED: Record<string, string> = {
+const WHERE_LISTED: Record<Missing["kind"], string> = {
   application: "`heddle ls` lists those that are kept and that your token may see.",
   container: "`heddle status APP` lists an application's containers.",
   node: "`heddle node ls` lists the nodes.",
@@ -48,8 +49,9 @@ async function nextStep(error: unknown): Promise<string | undefined> {
   if (SINGLE_FILE !== undefined) return isAccessAtFault ? SET_VARIABLES : undefined;
   if (error instanceof ConnectionError) return WHEN_DOWN[sourceOfCredentials("url")];
   if (!(error instanceof HeddleError)) return undefined;
-  const [, what, name = ""] = /there is no (\w+) "(.*)"/.exec(error.message) ?? [];
-  if (what !== undefined) return didYouMean(name, await namesOf(what).catch(() => [])) ?? WHERE_LISTED[what];
+  const { missing } = error.problem;
+  if (missing !== undefined)
+    return didYouMean(missing.name, await namesOf(missing.kind).catch(() => [])) ?? WHERE_LISTED[missing.kind];
   switch (error.code) {
     case "unauthenticated":
       return WHEN_UNKNOWN[sourceOfCredentials("token")];
@@ -65,8 +67,8 @@ async function nextStep(error: unknown): Promise<string | undefined> {
 }
 
 /** Of the things that people name, and so misspell. */
-async function namesOf(what: string): Promise<string[]> {
+async function namesOf(kind: Missing["kind"]): Promise<string[]> {
   const signal = AbortSignal.timeout(LOOK_UP_MS);
-  if (what === "node") return (await firstOf(connect().nodes({}, signal))).shown.map(({ name }) => name);
-  return what === "tenant" ? (await connect().listQueues(signal)).items.map(({ tenant }) => tenant) : [];
+  if (kind === "node") return (await firstOf(connect().nodes({}, signal))).shown.map(({ name }) => name);
+  return kind === "tenant" ? (await connect().listQueues(signal)).items.map(({ tenant }) => tenant) : [];
 }

@@ -18,5 +18,8 @@ export function containerSerial(id: string): number {
   return /^c-[1-9]\d{0,14}$/.test(id) ? Number(id.slice(2)) : 0;
 }
 
+/** The id of the deployment's secret when it is used as a token. */
+export const ROOT_TOKEN_ID = "root";
+
 /** The ask of a managed master's own container. No user's ask can have this name. */
 export const MASTER_ASK = "@master";

@@ -30,6 +30,14 @@ export const PROBLEMS = {
 
 export type ProblemCode = keyof typeof PROBLEMS;
 
+export const NAMED_KINDS = ["cluster", "tenant", "application", "container", "node", "token"] as const;
+
+/** What a call named that does not exist, as far as its token can see. */
+export interface Missing {
+  kind: (typeof NAMED_KINDS)[number];
+  name: string;
+}
+
 /** A refusal is a value, because error classes do not survive a call between objects. A throw is a bug. */
 export interface Refusal {
   readonly refused: ProblemCode;
@@ -37,10 +45,17 @@ export interface Refusal {
   readonly detail: string;
   /** The failing field, such as `asks[0].resources.cpuMillis`. */
   readonly field?: string;
+  readonly missing?: Missing;
 }
 
 export function refuse(code: ProblemCode, detail: string, field?: string): Refusal {
   return field === undefined ? { refused: code, detail } : { refused: code, detail, field };
+}
+
+export function notFound(kind: Missing["kind"], given: string, advice?: string): Refusal {
+  const name = given.slice(0, 100);
+  const cause = `there is no ${kind} ${JSON.stringify(name)}`;
+  return { refused: "not-found", detail: advice ? `${cause}; ${advice}` : cause, missing: { kind, name } };
 }
 
 export const TOO_LARGE = refuse(
@@ -60,9 +75,10 @@ export interface Problem {
   code: ProblemCode;
   detail: string;
   field?: string;
+  missing?: Missing;
 }
 
-export function toProblem({ refused: code, detail, field }: Refusal): Problem {
+export function toProblem({ refused: code, detail, field, missing }: Refusal): Problem {
   const [status, title] = PROBLEMS[code];
-  return { type: `urn:heddle:problem:${code}`, title, status, code, detail, field };
+  return { type: `urn:heddle:problem:${code}`, title, status, code, detail, field, missing };
 }

@@ -2,6 +2,7 @@
 import { compactVerify, errors, SignJWT } from "jose";
 import QuickLRU from "quick-lru";
 import type { AttemptClaim } from "../core/cluster/apps/attempts.ts";
+import { ROOT_TOKEN_ID } from "../protocol/ids.ts";
 import { type Refusal, refuse } from "../protocol/problems.ts";
 import type { Token } from "../protocol/schemas/tokens.ts";
 
@@ -20,7 +21,7 @@ export interface Bearer {
 }
 
 /** The secret itself, used as a token. */
-export const ROOT = { role: "admin", id: "root" } as const satisfies Claims;
+export const ROOT = { role: "admin", id: ROOT_TOKEN_ID } as const satisfies Claims;
 
 export const ATTEMPT_LIFE_S = 7 * 86_400;
 

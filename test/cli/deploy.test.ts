@@ -109,12 +109,21 @@ test("`dashboard` never puts a deployment's secret in a link, and makes one toke
   expect((await laptop.heddle(["deploy"])).stdout).toContain("Keep a copy");
   const link = async () => (await laptop.heddle(["dashboard"], { HEDDLE_TOKEN: secret() })).stdout.trim();
   const first = await link();
-  expect(await client(tokenIn(first)).whoami()).toEqual({ role: "admin", name: "heddle dashboard" });
+  expect(await client(tokenIn(first)).whoami()).toMatchObject({ role: "admin", name: "heddle dashboard" });
   expect(await link()).toBe(first);
 
   const root = client(secret());
   for await (const { id } of root.tokens()) await root.revokeToken(id);
   expect(await client(tokenIn(await link())).whoami()).toMatchObject({ name: "heddle dashboard" });
+});
+
+test("an admin token that is named root does not replace the secret that this computer keeps", async () => {
+  const { computer, secret, client } = await given();
+  const laptop = computer("laptop");
+  const { secretFile } = await laptop.deploy();
+  const { token } = await client(secret()).createToken({ role: "admin", name: "root" });
+  expect((await laptop.heddle(["deploy"], { HEDDLE_SECRET: token })).code).toBe(0);
+  expect(readFileSync(secretFile, "utf8").trim()).toBe(secret());
 });
 
 test("an upgrade from a fresh home, as in CI, makes, prints and keeps no token", async () => {

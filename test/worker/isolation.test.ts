@@ -161,7 +161,7 @@ test("the owner's things are answered for as if they did not exist", async () =>
       const answers = new Set();
       for (const target of [...targets, targets[0].replace(/\w+$/, "999")]) {
         const { body } = await caller.call(linesFor(route, [target])[0], BODIES[name]?.[0]);
-        answers.add(JSON.stringify(body).replace(target, "TARGET"));
+        answers.add(JSON.stringify(body).replaceAll(target, "TARGET"));
       }
       expect(answers.size, `${who}: ${name}`).toBe(1);
     }

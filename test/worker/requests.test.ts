@@ -121,10 +121,22 @@ test("an unknown route or method is a problem too", async () => {
   expect([status, headers.get("Allow")]).toEqual([405, "GET, PUT"]);
 });
 
+test.each([
+  ["GET /apps/app-9", undefined, "application", "app-9"],
+  ["GET /containers/c-9", undefined, "container", "c-9"],
+  ["GET /nodes/gone", undefined, "node", "gone"],
+  ["DELETE /tokens/t-9", undefined, "token", "t-9"],
+  ["POST /apps", { name: "a", tenant: "nobody" }, "tenant", "nobody"],
+  ["POST /tokens", { role: "join", tenants: ["default", "nobody"] }, "tenant", "nobody"],
+])("%s says what is missing in a form that a program can read", async (line, body, kind, name) => {
+  const api = await newCluster();
+  expect((await api.call(line, body)).body.missing).toEqual({ kind, name });
+});
+
 test("the default cluster exists at once, and another begins with its configuration", async () => {
   expect((await new Api("default").ok("GET /config")).tenants).toEqual({ default: {} });
   const other = new Api("other");
-  expect(await other.refusal("GET /")).toBe("404 not-found");
+  expect((await other.call("GET /")).body).toMatchObject({ status: 404, missing: { kind: "cluster", name: "other" } });
   await other.ok("PUT /config", {});
   expect((await other.ok("GET /")).name).toBe("other");
 });

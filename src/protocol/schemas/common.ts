@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { LIMITS } from "../limits.ts";
-import { PROBLEMS, type Problem, type ProblemCode } from "../problems.ts";
+import { NAMED_KINDS, PROBLEMS, type Problem, type ProblemCode } from "../problems.ts";
 import { MAX_AMOUNT, NO_CPU, NO_MEMORY } from "../units.ts";
 
 /** Of a cluster, tenant, queue, node, ask or extra resource. */
@@ -122,5 +122,9 @@ export const ProblemReply: z.ZodType<Problem> = z
     code: z.enum(Object.keys(PROBLEMS) as ProblemCode[]),
     detail: z.string(),
     field: z.string().optional(),
+    missing: z
+      .strictObject({ kind: z.enum(NAMED_KINDS), name: z.string() })
+      .optional()
+      .describe("What the call named that does not exist, as far as its token can see"),
   })
   .meta({ id: "Problem" });

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { ROOT_TOKEN_ID } from "../ids.ts";
 import { Instant, Name } from "./common.ts";
 import { Tenants } from "./nodes.ts";
 
@@ -35,5 +36,7 @@ export type Token = z.infer<typeof Token>;
 export const Issued = z.strictObject({ id: z.string(), token: z.string() }).meta({ id: "Issued" });
 export type Issued = z.infer<typeof Issued>;
 
-export const Identity = fields.meta({ id: "Identity" });
+export const Identity = fields
+  .extend({ id: z.string().describe(`\`${ROOT_TOKEN_ID}\` for the deployment's secret`) })
+  .meta({ id: "Identity" });
 export type Identity = z.infer<typeof Identity>;

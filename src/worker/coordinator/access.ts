@@ -3,7 +3,7 @@ import { type AttemptClaim, checkAttempt, fenced } from "../../core/cluster/apps
 import type { TokenRecord } from "../../core/cluster/records.ts";
 import type { App } from "../../core/cluster/state.ts";
 import { appId, appSerial } from "../../protocol/ids.ts";
-import { type Refusal, refuse } from "../../protocol/problems.ts";
+import { notFound, type Refusal, refuse } from "../../protocol/problems.ts";
 import type { App as AppView } from "../../protocol/schemas/apps.ts";
 import type { Env } from "../env.ts";
 import type { Store } from "../storage/store.ts";
@@ -61,8 +61,4 @@ export function findApp(store: Store, caller: Caller, target: string | number): 
   const finished = live === undefined ? store.apps.find(id) : undefined;
   if (finished !== undefined && maySee(caller, finished.tenant, id)) return { id, finished };
   return notFound("application", typeof target === "number" ? appId(target) : target);
-}
-
-export function notFound(what: string, name: string): Refusal {
-  return refuse("not-found", `there is no ${what} ${JSON.stringify(name.slice(0, 100))}`);
 }

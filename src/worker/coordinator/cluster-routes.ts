@@ -6,14 +6,13 @@ import { checkTenants, findTenant } from "../../core/cluster/scheduling/queue-tr
 import { type Cluster, present } from "../../core/cluster/state.ts";
 import { queueViews } from "../../core/cluster/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { isRefusal, refuse } from "../../protocol/problems.ts";
+import { isRefusal, notFound, refuse } from "../../protocol/problems.ts";
 import type { ClusterHistory } from "../../protocol/schemas/cluster.ts";
 import type { ConfigDocument } from "../../protocol/schemas/config.ts";
 import type { Identity, Issued, Token } from "../../protocol/schemas/tokens.ts";
 import type { Answer, Call } from "../env.ts";
 import type { Fields } from "../log.ts";
 import { sign } from "../tokens.ts";
-import { notFound } from "./access.ts";
 import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
 import { totalsOf, vitalsOf } from "./vitals.ts";
 
@@ -49,8 +48,8 @@ export const clusterRoutes: Operations<Names> & { hasNeighbours(context: Context
   },
 
   whoami({ caller }): Decision {
-    const { role, name, tenant, tenants } = present(caller.token);
-    return () => answer({ role, name, tenant, tenants } satisfies Identity);
+    const { id, role, name, tenant, tenants } = present(caller.token);
+    return () => answer({ id, role, name, tenant, tenants } satisfies Identity);
   },
 
   listQueues({ store: { cluster }, caller }): Decision {

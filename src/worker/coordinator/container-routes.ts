@@ -5,11 +5,11 @@ import { containerView, stateOf } from "../../core/cluster/views.ts";
 import { containerSerial } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { hasFailed } from "../../protocol/outcomes.ts";
-import { isRefusal, type Refusal } from "../../protocol/problems.ts";
+import { isRefusal, notFound, type Refusal } from "../../protocol/problems.ts";
 import type { Page } from "../../protocol/schemas/common.ts";
 import type { ContainersQuery, Container as ContainerView } from "../../protocol/schemas/containers.ts";
 import type { Owned, Walk } from "../storage/container-history.ts";
-import { findApp, maySee, notFound } from "./access.ts";
+import { findApp, maySee } from "./access.ts";
 import { answer, type Context, type Decision, type Operations, page, readCursor } from "./operation.ts";
 
 /** What the Worker needs to know to read a container's output. */

@@ -4,7 +4,7 @@ import { launchedOn, onReport } from "../../core/cluster/nodes/reports.ts";
 import { noticeCall } from "../../core/cluster/nodes/silence.ts";
 import { advance, nextStepAt, settle, takeChanges } from "../../core/cluster/step.ts";
 import type { Delivery, Report } from "../../core/node/messages.ts";
-import { isRefusal, type Refusal, refuse } from "../../protocol/problems.ts";
+import { isRefusal, notFound, type Refusal } from "../../protocol/problems.ts";
 import type { Answer, Call, CoordinatorCalls, Env } from "../env.ts";
 import { AuditTrail, logError } from "../log.ts";
 import { migrate } from "../storage/schema.ts";
@@ -94,7 +94,7 @@ export class Coordinator extends DurableObject<Env> implements CoordinatorCalls 
         noticeCall(store.cluster);
         const { settings } = store.cluster;
         if (settings.configVersion === 0 && call.cluster !== DEFAULT_CLUSTER && route !== "putConfig") {
-          return refuse("not-found", `there is no cluster "${call.cluster}"; one begins with its first PUT /config`);
+          return notFound("cluster", call.cluster, "one begins with its first PUT /config");
         }
         // It is stored with the settings, which are written before a cluster has a node to launch anything on.
         settings.name = call.cluster;

@@ -5,13 +5,12 @@ import { enrol, removeNode } from "../../core/cluster/nodes/nodes.ts";
 import { applyChange, type NodeChange, previewChange, resizing } from "../../core/cluster/nodes/shrink.ts";
 import type { Node } from "../../core/cluster/state.ts";
 import { nodeView } from "../../core/cluster/views.ts";
-import { isRefusal, type Refusal } from "../../protocol/problems.ts";
+import { isRefusal, notFound, type Refusal } from "../../protocol/problems.ts";
 import type { Node as NodeView } from "../../protocol/schemas/nodes.ts";
 import type { DrainRequest } from "../../protocol/schemas/shrink.ts";
 import type { Issued } from "../../protocol/schemas/tokens.ts";
 import type { AuditEvent, Fields } from "../log.ts";
 import { sign } from "../tokens.ts";
-import { notFound } from "./access.ts";
 import { answer, type Context, type Decision, type Operations, page } from "./operation.ts";
 
 export const nodeRoutes: Operations<

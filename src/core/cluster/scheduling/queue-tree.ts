@@ -1,6 +1,6 @@
 /** The tree of tenants and queues that a configuration describes, and how names find their way in it. */
 import { dimensionsOf, overlay } from "../../../protocol/dimensions.ts";
-import { isRefusal, type Refusal, refuse } from "../../../protocol/problems.ts";
+import { isRefusal, notFound, type Refusal, refuse } from "../../../protocol/problems.ts";
 import { minOf } from "../../../protocol/promises.ts";
 import { NOTHING } from "../../../protocol/resources.ts";
 import type { Config } from "../../../protocol/schemas/config.ts";
@@ -91,8 +91,10 @@ export function chooseQueue(tenant: Queue, name: string | undefined): Queue | Re
 }
 
 export function findTenant(root: Queue, name: string, field: string): Queue | Refusal {
-  const detail = `${field}: there is no tenant "${name}"; add it to the configuration first`;
-  return root.children.get(name) ?? refuse("invalid-request", detail, field);
+  const tenant = root.children.get(name);
+  if (tenant !== undefined) return tenant;
+  const { detail, missing } = notFound("tenant", name, "add it to the configuration first");
+  return { ...refuse("invalid-request", `${field}: ${detail}`, field), missing };
 }
 
 export function checkTenants(root: Queue, tenants: Tenants): Refusal | undefined {
