@@ -25,6 +25,21 @@ test.each(["live", "finished"])("%s applications are found by a part of the name
   expect([await found({ search: "crawl" }, blue), await found({ search: "app-1" }, blue)]).toEqual([["app-3"], []]);
 });
 
+test("a queue that is named like its tenant means that queue, and not the whole tenant", async () => {
+  const api = await newCluster({
+    tenants: { default: { queues: { default: {}, short: {} } }, red: { queues: { etl: {} } } },
+  });
+  for (const where of [{ queue: "default" }, { queue: "short" }, { tenant: "red" }])
+    await api.ok("POST /apps", { name: "a", ...where });
+  const found = async (queue) => idsOf(await api.all(`/apps?queue=${queue}`));
+  expect(await Promise.all(["default", "default/default", "default/short", "red"].map(found))).toEqual([
+    ["app-1"],
+    ["app-1"],
+    ["app-2"],
+    ["app-3"],
+  ]);
+});
+
 test("a search reads a bounded part of the history in each call, and misses nothing", async () => {
   const api = await newCluster();
   await api.ok("POST /apps", { name: "needle, live" });

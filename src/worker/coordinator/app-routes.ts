@@ -3,8 +3,8 @@ import { conclude } from "../../core/cluster/apps/apps.ts";
 import { register } from "../../core/cluster/apps/attempts.ts";
 import { submit } from "../../core/cluster/apps/submit.ts";
 import { explain } from "../../core/cluster/scheduling/explain.ts";
-import { DEFAULT } from "../../core/cluster/scheduling/queue-tree.ts";
-import { containersOf, isConcluded } from "../../core/cluster/state.ts";
+import { DEFAULT, queueAt } from "../../core/cluster/scheduling/queue-tree.ts";
+import { containersOf, isConcluded, type Queue } from "../../core/cluster/state.ts";
 import { appView, askViews, containerView } from "../../core/cluster/views.ts";
 import { appSerial, MASTER_ASK } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -122,7 +122,7 @@ function checkOwnTenant({ tenant: own }: Caller, tenant: string | undefined): Re
 
 function listApps({ store, caller }: Context, query: AppsQuery, before: number): Page<AppView> {
   const { tenant = caller.tenant, state, limit = LIMITS.itemsPerPage } = query;
-  const matches = filterOf(query);
+  const matches = filterOf(store.cluster.root, query);
   const live = store.cluster.apps
     .values()
     .map(({ record }) => record)
@@ -144,15 +144,19 @@ function listApps({ store, caller }: Context, query: AppsQuery, before: number):
   return { items, next: through === 0 ? undefined : String(through) };
 }
 
-function filterOf({ state = "live", queue = "", search = "" }: AppsQuery): (app: Listed) => boolean {
+function filterOf(root: Queue, { state = "live", queue = "", search = "" }: AppsQuery): (app: Listed) => boolean {
   const folded = (text: string): string => text.normalize().toLowerCase();
   const sought = folded(search.trim());
   const soughtId = appSerial(sought);
   // As in a submission, a path may be written with dots.
-  const spelt = (path: string): string => (path.match(/[^./\s]+/g) ?? []).map((name) => `${name}/`).join("");
-  const prefix = spelt(queue);
+  const names: string[] = queue.match(/[^./\s]+/g) ?? [];
+  const path = names.join("/");
+  // It may begin with its tenant, unless that tenant has a queue of just this path, as `default` often has.
+  const [owner, below] = [names[0], names.slice(1).join("/")];
+  const isWithTenant = queueAt(root, `${owner}/${path}`) === undefined;
+  const isWithin = (app: Listed, path: string): boolean => path === "" || `${app.queue}/`.startsWith(`${path}/`);
   return (app) =>
     (state === "live" || state === app.state) &&
-    (`${app.queue}/`.startsWith(prefix) || spelt(`${app.tenant}/${app.queue}`).startsWith(prefix)) &&
+    (isWithin(app, path) || (isWithTenant && app.tenant === owner && isWithin(app, below))) &&
     (sought === "" || app.id === soughtId || folded(app.name).includes(sought));
 }
