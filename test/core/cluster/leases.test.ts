@@ -134,6 +134,27 @@ describe("work that has outlasted a lease that demotes", () => {
     expect(cluster.events("etl")).toContain("container.preempting c-1");
   });
 
+  test("is too late to be renewed, and runs on", () => {
+    const cluster = outlasted({}, [main]);
+    cluster.events("etl");
+    cluster.renew("c-1", "10m");
+    outlast(cluster);
+    expect(cluster.events("etl")).toEqual(["update.denied c-1 too-late"]);
+  });
+
+  test.each([
+    ["is demoted again after a promotion with a lease", { execution: "guaranteed" }, undefined, ["c-1"]],
+    ["is stopped by a renewal that says so", {}, "stop", []],
+  ])("%s", (_, change, onExpiry, left) => {
+    const cluster = outlasted({}, [main]);
+    const lease = { durationMs: 10 * MINUTE, onExpiry };
+    cluster.allocate("etl", { update: [{ container: "c-1", ...change, lease }] });
+    cluster.agents();
+    expect(cluster.container("c-1").leaseEndsAt).toBe(cluster.now + 10 * MINUTE);
+    outlast(cluster);
+    expect(cluster.holding("a")).toEqual(left);
+  });
+
   test("still gives way to other applications", () => {
     const cluster = outlasted();
     cluster.run("urgent", 1, "1cpu");

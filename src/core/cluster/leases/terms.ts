@@ -26,7 +26,8 @@ export function overMaxLease({ path, maxLeaseMs }: Queue, lease: Lease): string 
 /** Counted from now. */
 export function termOf({ now, config }: Cluster, lease: Lease | undefined, before?: Term): Term | undefined {
   if (typeof lease !== "object") return lease;
-  const { durationMs, onExpiry = typeof before === "object" ? before.onExpiry : "stop" } = lease;
+  const endedBy = before === "outlasted" ? "demote" : "stop";
+  const { durationMs, onExpiry = typeof before === "object" ? before.onExpiry : endedBy } = lease;
   const endsAt = now + durationMs;
   return { endsAt, onExpiry, warnAt: endsAt - Math.min(config.policy.leaseWarning, Math.floor(durationMs / 2)) };
 }
