@@ -98,6 +98,7 @@ export class Connection {
 
   async #enrol(): Promise<undefined> {
     const { enrolment, supervisor, machine, signal } = this.#parts;
+    enrolment.checkMove(supervisor.holding().length);
     await enrolment.enrol(machine, signal, () => supervisor.abandon(signal));
     this.#isStartingUp = false;
     return undefined;
@@ -145,7 +146,7 @@ export class Connection {
 
   #onOpen(line: Line): void {
     const { enrolment, supervisor, outlook, machine, log } = this.#parts;
-    enrolment.checkTerms();
+    enrolment.onAccepted();
     this.#isStartingUp = false;
     this.#parts.onTokenSpare?.();
     this.#conversation = new Conversation(line, supervisor, outlook, machine, log);

@@ -16,6 +16,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 interface Stored {
   format: number;
   cluster: string;
+  /** Where the node was last accepted. */
   url?: string;
   end?: { inMs: number; at: number };
   node?: Issued & { request: EnrolmentRequest };
@@ -63,6 +64,15 @@ export function checkTerms(
   );
 }
 
+/** For a server that does not know the node. Enrolling there ends the node's work, and its own cluster may only be away. */
+export function checkMove({ url: from, node }: Stored, to: string, running: number): void {
+  if (node === undefined || (from ?? to) === to || running === 0) return;
+  throw new Error(
+    `Node ${node.request.name} belongs to ${from}, and joining ${to} would stop its running work. ` +
+      "Unset HEDDLE_URL to stay. To move, drain it first with `heddle agent leave`, or give another --data.",
+  );
+}
+
 export class Enrolment {
   readonly name: string;
   readonly #path: string;
@@ -70,7 +80,7 @@ export class Enrolment {
   #stored: Stored;
 
   constructor(path: string, options: AgentOptions) {
-    const { url, cluster, endsInMs } = options;
+    const { cluster, endsInMs } = options;
     const stored = readEnrolment(path) ?? { format: FORMAT, cluster };
     this.name = nameFor(stored, options);
     this.#path = path;
@@ -78,7 +88,7 @@ export class Enrolment {
     this.#stored = { ...stored, cluster };
     const isEndKept = stored.end !== undefined && stored.end.inMs === endsInMs && stored.end.at > Date.now();
     const end = endsInMs === undefined ? undefined : { inMs: endsInMs, at: Date.now() + endsInMs };
-    if (url !== stored.url || (!isEndKept && (end ?? stored.end))) this.#store({ url, ...(!isEndKept && { end }) });
+    if (!isEndKept && (end ?? stored.end)) this.#store({ end });
   }
 
   get endsAt(): number | undefined {
@@ -103,7 +113,7 @@ export class Enrolment {
     });
     if (typeof issued.token !== "string") throw new Error(`${this.#options.url} is not a Heddle server.`);
     await abandon();
-    this.#store({ node: { ...issued, request: pending.request }, pending: undefined });
+    this.#store({ url: this.#options.url, node: { ...issued, request: pending.request }, pending: undefined });
   }
 
   replaceToken(token: string): void {
@@ -115,9 +125,15 @@ export class Enrolment {
     this.#store({ node: undefined });
   }
 
-  checkTerms(): void {
-    const { node } = this.#stored;
+  checkMove(running: number): void {
+    checkMove(this.#stored, this.#options.url, running);
+  }
+
+  /** The server has taken the node's token, so its address is the cluster's, even if it is a new one. */
+  onAccepted(): void {
+    const { node, url } = this.#stored;
     if (node !== undefined) checkTerms(node.request, this.#options, servesOneTenant(this.#options));
+    if (url !== this.#options.url) this.#store({ url: this.#options.url });
   }
 
   async #request(machine: Machine, signal: AbortSignal): Promise<EnrolmentRequest> {

@@ -8,6 +8,7 @@ const LEVELS = {
   "driver.unusable": "warn",
   "connection.made": "info",
   "connection.failed": "warn",
+  "cluster.kept": "info",
   "heartbeat.refused": "warn",
   "node.removed": "warn",
   "logs.failed": "error",

@@ -1,5 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { enrolledIn } from "../../src/cli/service/enrolled.ts";
 import { CLOSE } from "../../src/protocol/agent-protocol.ts";
 import { MockServer } from "./mock-server.ts";
 import { isAlive, numberIn, scratchDir, sh } from "./scratch.ts";
@@ -91,6 +92,31 @@ test("a refused token stops no work, unless a new enrolment succeeds at start-up
   server.socketRefusal = undefined;
   await server.readyAgent();
   expect([isAlive(pid), server.upgrades.at(-1)]).toEqual([true, "node-1"]);
+});
+
+test("a machine moves to a server that does not know it only once it runs nothing, and keeps its address till then", async () => {
+  const { server, agent, pid } = await withRunningContainer();
+  const other = await MockServer.start();
+  other.socketRefusal = "unauthenticated";
+  const address = () => enrolledIn(server.options().dataDir)?.url;
+  await agent.stop();
+  await expect((await server.agent({ url: other.url })).done).rejects.toThrow(/would stop its running work/);
+  expect([isAlive(pid), other.enrolments, address()]).toEqual([true, [], server.url]);
+
+  const back = await server.readyAgent();
+  server.release("c-1");
+  await expect.poll(back.running).toBe(0);
+  await back.stop();
+  await server.agent({ url: other.url });
+  await expect.poll(address).toBe(other.url);
+});
+
+test("a new address at which the node is known is kept, and work goes on", async () => {
+  const { server, agent, pid } = await withRunningContainer();
+  await agent.stop();
+  const url = server.url.replace("127.0.0.1", "127.1");
+  await server.readyAgent({ url });
+  expect([isAlive(pid), enrolledIn(server.options().dataDir)?.url]).toEqual([true, url]);
 });
 
 test("a fenced agent gives up and leaves its work running", async () => {

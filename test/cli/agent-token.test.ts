@@ -70,5 +70,6 @@ test("an enrolled agent stays with its cluster, though its user has signed in to
     const agent = cluster.spawn(["agent", "--json", "--data", dataDir], { env });
     expect(await agent.firstLine()).toMatchObject({ name: "loyal", url: cluster.url });
     await agent.kill();
+    expect((await agent.result).stderr.includes(`HEDDLE_URL=${other.url}`)).toBe(login !== "not JSON");
   }
 });

@@ -122,9 +122,14 @@ test("`login` takes a dashboard link's token and cluster, and never repeats a mi
   const env = { ...SAVED, XDG_CONFIG_HOME: join(cluster.dir, "linked") };
   const linked = cluster.client({ cluster: "linked" });
   await linked.putConfig({});
-  const { token } = await linked.createToken({ role: "viewer" });
+  const { id, token } = await linked.createToken({ role: "viewer" });
   const link = `${cluster.url}/#token=${token}&cluster=linked`;
-  expect(await cluster.json(["login", link], { env })).toEqual({ url: cluster.url, cluster: "linked", role: "viewer" });
+  expect(await cluster.json(["login", link], { env })).toEqual({
+    id,
+    url: cluster.url,
+    cluster: "linked",
+    role: "viewer",
+  });
   const { code, stderr } = await cluster.cli(["login", cluster.url, token], { env });
   expect([code, stderr.includes("--token"), stderr.includes(token)]).toEqual([1, true, false]);
 });

@@ -118,6 +118,24 @@ test("installing again keeps the machine's join token while it works, and names 
   expect(await cluster.client({ token: narrow }).whoami()).toMatchObject({ tenants: ["default"] });
 });
 
+test("installing again needs no variable, follows no login, and does not move a machine that runs work", async () => {
+  const other = await TestCluster.start({ agent: false });
+  onTestFinished(() => other.stop());
+  const flags = ["--systemd", "255", "--data", "/data"];
+  expect(await install("busy", flags)).toMatchObject({ code: 0 });
+  const installed = read("busy", PATHS.environment);
+  await cluster.addAgent("busy", ["--data", join(cluster.dir, "busy/data"), "--label", "busy=yes"]);
+  const { id } = await cluster.json(["submit", "--label", "busy=yes", "--", "sleep", "600"]);
+  await expect.poll(async () => (await cluster.heddle.listContainers({ app: id })).items[0]?.state).toBe("running");
+
+  const home = { XDG_CONFIG_HOME: join(cluster.dir, "busy-config"), HEDDLE_URL: undefined, HEDDLE_TOKEN: undefined };
+  expect(await cluster.cli(["login", other.url, "--token", other.token], { env: home })).toMatchObject({ code: 0 });
+  expect(await install("busy", [...flags, "--label", "zone=b"], home)).toMatchObject({ code: 0 });
+  const moved = await install("busy", flags, { ...home, HEDDLE_URL: other.url });
+  expect([moved.code, moved.stderr]).toEqual([1, expect.stringContaining("would stop its running work")]);
+  expect([read("busy", PATHS.environment), (await other.heddle.listTokens()).items]).toEqual([installed, []]);
+});
+
 test.for([
   [{ platform: "darwin" }, "launchd"],
   [{ runsSystemd: false }, "systemd is not running here"],

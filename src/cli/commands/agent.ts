@@ -1,9 +1,10 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
+import type { Log } from "../../agent/log.ts";
 import { parseDuration } from "../../protocol/units.ts";
 import { type AgentFlags, addAgentFlags, argumentsOf, tenantsOf } from "../agent-flags.ts";
-import { connect, environment, findCredentials, lookForCredentials, serverUrl } from "../connect.ts";
+import { connect, findCredentials } from "../connect.ts";
 import { amount, somePath, wholeNumber } from "../flags.ts";
 import { resourcesOf } from "../resource-flags.ts";
 import { serveUntilStopped } from "../serve.ts";
@@ -45,8 +46,11 @@ export function addAgentCommand(program: Command): void {
 async function agent(flags: AgentFlags): Promise<void> {
   const { name, address, transient, runAs, driver } = flags;
   const dataDir = resolve(flags.data ?? defaultDataDir());
-  const credentials = (await clusterJoinedFrom(dataDir)) ?? findCredentials();
+  const { clusterJoinedFrom, noteOtherLogin } = await import("../service/enrolled.ts");
   const { Dismissed, logAsJson, startAgent } = await import("../../agent/index.ts");
+  const onLog: Log = process.stderr.isTTY ? ({ message }) => note(message) : logAsJson;
+  const credentials = clusterJoinedFrom(dataDir) ?? findCredentials();
+  noteOtherLogin(credentials.url, onLog);
   const running = await startAgent({
     ...credentials,
     dataDir,
@@ -54,7 +58,7 @@ async function agent(flags: AgentFlags): Promise<void> {
     labels: flags.label,
     tenants: tenantsOf(flags),
     endsInMs: flags.endsIn,
-    onLog: process.stderr.isTTY ? ({ message }) => note(message) : logAsJson,
+    onLog,
     onTokenSpare: tokenShedder(credentials),
     name,
     address,
@@ -71,22 +75,6 @@ async function agent(flags: AgentFlags): Promise<void> {
     note(`heddle: ${error.message}`);
     process.exitCode = EXIT_DISMISSED;
   });
-}
-
-/** An enrolled machine stays with its cluster, whatever its user has signed in to since. Moving would end its work. */
-async function clusterJoinedFrom(
-  dataDir: string,
-): Promise<{ url: string; cluster: string; token?: string } | undefined> {
-  const node = (await import("../service/enrolled.ts")).enrolledIn(dataDir);
-  if (node === undefined) return undefined;
-  const url = serverUrl(environment("HEDDLE_URL") ?? node.url);
-  const joined = { url, cluster: environment("HEDDLE_CLUSTER") ?? node.cluster ?? "default" };
-  try {
-    return { ...joined, token: environment("HEDDLE_TOKEN") ?? lookForCredentials(url)?.token };
-  } catch {
-    // A token is needed only to enrol again, so a login that cannot be read is no reason to stay away.
-    return joined;
-  }
 }
 
 async function install(flags: InstallFlags, own: Command): Promise<void> {

@@ -1,6 +1,7 @@
 /** What would make the service's agent fail at every start. It is found before a working unit is replaced. */
 import { layoutOf } from "../../agent/data-directory.ts";
-import { checkTerms, nameFor, readEnrolment } from "../../agent/enrolment.ts";
+import { checkMove, checkTerms, nameFor, readEnrolment } from "../../agent/enrolment.ts";
+import { Journal } from "../../agent/keeper/journal.ts";
 import { isRefused } from "../../client/index.ts";
 import { Enrolment } from "../../protocol/schemas/nodes.ts";
 import { type AgentFlags, tenantsOf } from "../agent-flags.ts";
@@ -39,9 +40,10 @@ export async function checkEnrolment(
   try {
     await connect({ url, cluster, token: stored.node.token }).getNode(name);
   } catch (error) {
+    if (!isRefused(error, "unauthenticated", "node-removed", "not-found")) throw error;
     // The agent will enrol afresh, on any terms.
-    if (isRefused(error, "unauthenticated", "node-removed", "not-found")) return;
-    throw error;
+    const records = [...new Journal(layoutOf(dataDir).journal).records.values()];
+    return checkMove(stored, url, records.filter(({ state }) => state !== "finished").length);
   }
   checkTerms(stored.node.request, { tenants: tenantsOf(flags), transient: flags.transient }, false);
 }

@@ -1,5 +1,7 @@
 import { layoutOf } from "../../agent/data-directory.ts";
 import { readEnrolment } from "../../agent/enrolment.ts";
+import type { Log } from "../../agent/log.ts";
+import { environment, lookForCredentials, serverUrl } from "../connect.ts";
 import type { Credentials } from "../saved.ts";
 
 /** The node that an agent has enrolled from this data directory, with its own token. */
@@ -8,4 +10,30 @@ export function enrolledIn(dataDir: string): (Credentials & { name: string }) | 
   return url === undefined || node === undefined
     ? undefined
     : { url, cluster, token: node.token, name: node.request.name };
+}
+
+/** An enrolled machine stays with its cluster, whatever its user has signed in to since. Only HEDDLE_URL moves it. */
+export function clusterJoinedFrom(dataDir: string): { url: string; cluster: string; token?: string } | undefined {
+  const node = enrolledIn(dataDir);
+  if (node === undefined) return undefined;
+  const url = serverUrl(environment("HEDDLE_URL") ?? node.url);
+  const cluster = environment("HEDDLE_CLUSTER") ?? node.cluster ?? "default";
+  return { url, cluster, token: environment("HEDDLE_TOKEN") ?? readableCredentials(url)?.token };
+}
+
+/** Someone who has signed in elsewhere may expect the agent to follow. */
+export function noteOtherLogin(joined: string, log: Log): void {
+  const { url = joined } = readableCredentials() ?? {};
+  if (url === joined) return;
+  const message = `This machine stays with ${joined}, where it enrolled. To move it, set HEDDLE_URL=${url}.`;
+  log({ event: "cluster.kept", message });
+}
+
+/** A token is needed only to enrol again, so a login that cannot be read is no reason to stay away. */
+function readableCredentials(url?: string): Credentials | undefined {
+  try {
+    return lookForCredentials(url);
+  } catch {
+    return undefined;
+  }
 }

@@ -7,10 +7,11 @@ import { accountsFor } from "../../agent/users.ts";
 import { type AgentFlags, tenantsOf } from "../agent-flags.ts";
 import { findCredentials } from "../connect.ts";
 import { writePrivately } from "../private-file.ts";
+import type { Credentials } from "../saved.ts";
 import { note, show } from "../terminal.ts";
 import { checkEnrolment, checkFlags } from "./checks.ts";
-import { enrolledIn } from "./enrolled.ts";
-import { joinToken } from "./join-token.ts";
+import { clusterJoinedFrom, enrolledIn } from "./enrolled.ts";
+import { joinToken, keptToken } from "./join-token.ts";
 import { checkHost, isServiceActive, SEE_LOG, startService, systemdVersion, thisHost } from "./systemd.ts";
 import { environmentText, PATHS, SERVICE, unitText } from "./unit.ts";
 
@@ -37,9 +38,9 @@ export async function install(flags: InstallFlags, { args, dataDir }: Service): 
   const unit = unitText({ node: process.execPath, args, systemd: flags.systemd ?? systemdVersion() });
   if (print) return show(flags, { unit }, () => unit.trimEnd().split("\n"));
 
-  const credentials = findCredentials();
   const under = (path: string): string => join(root ?? "/", path);
   const files = { program: under(PATHS.program), environment: under(PATHS.environment), unit: under(PATHS.unit) };
+  const credentials = credentialsFor(under(dataDir), files.environment);
   await checkEnrolment(flags, under(dataDir), credentials);
   // An image's accounts are not this machine's.
   if (root === undefined) accountsFor({ ...credentials, dataDir, runAs: flags.runAs });
@@ -61,6 +62,14 @@ export async function install(flags: InstallFlags, { args, dataDir }: Service): 
   }
   const name = await startAndJoin(dataDir);
   show(flags, { files, name }, () => [`${name} has joined ${credentials.url}, as the service ${SERVICE}.`, node]);
+}
+
+function credentialsFor(dataDir: string, environmentFile: string): Required<Credentials> {
+  const joined = clusterJoinedFrom(dataDir);
+  if (joined === undefined) return findCredentials();
+  const token = joined.token ?? keptToken(environmentFile, joined.url);
+  if (token === undefined) throw new Error(`No token for ${joined.url}. Set HEDDLE_TOKEN to a join or admin token.`);
+  return { ...joined, token };
 }
 
 function writePublicly(path: string, text: string): void {

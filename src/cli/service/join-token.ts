@@ -21,8 +21,8 @@ export async function joinToken(
   }
   if (role !== "admin") throw new Error(`Joining takes a join or admin token, and this one is a ${role} token.`);
 
-  const { HEDDLE_URL: url, HEDDLE_TOKEN: kept } = parseEnv(readTrimmed(environmentFile) ?? "");
-  if (url === given.url && kept !== undefined) {
+  const kept = keptToken(environmentFile, given.url);
+  if (kept !== undefined) {
     const identity = await identify({ ...given, token: kept });
     if (identity?.role === "join" && listed(identity.tenants) === listed(tenants)) return kept;
   }
@@ -33,6 +33,12 @@ export async function joinToken(
   });
   note(`Made the join token ${id} for this machine, so that the admin's is not kept on it.`);
   return token;
+}
+
+/** The one that an earlier `install` left for this server. */
+export function keptToken(environmentFile: string, url: string): string | undefined {
+  const { HEDDLE_URL, HEDDLE_TOKEN } = parseEnv(readTrimmed(environmentFile) ?? "");
+  return HEDDLE_URL === url ? HEDDLE_TOKEN : undefined;
 }
 
 function listed(tenants: string[] | "*" = "*"): string {
