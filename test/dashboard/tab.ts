@@ -38,7 +38,11 @@ export function stage(prepare = async (_cluster) => {}) {
 
 async function newTab(browser, url, { expectedErrors = /^$/, clock = false, ...options }) {
   const context = await browser.newContext(options);
-  if (clock) await context.clock.install();
+  if (clock) {
+    await context.clock.install();
+    // A page rests longer after a slow read, and a busy machine or a jump of the clock would make one look slow.
+    await context.addInitScript("performance.now = () => 0");
+  }
   const page = await context.newPage();
   const faults = [];
   /** The method and address of each call to the API, below the cluster. */
@@ -85,7 +89,7 @@ async function newTab(browser, url, { expectedErrors = /^$/, clock = false, ...o
       const before = calls.length;
       for (let passed = 0; passed < seconds; passed += 5) {
         await page.clock.fastForward(5000);
-        // A reply that came after the next jump would look slow, and the page would rest longer.
+        // The round trips let the page send what the jump made due, and act on the replies.
         await page.evaluate(() => fetch("/healthz"));
         await until("all are answered", () => unanswered.size === 0);
         await page.evaluate(() => fetch("/healthz"));
