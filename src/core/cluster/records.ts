@@ -196,9 +196,15 @@ export interface Notice extends Eviction {
 /** Pausing and resuming go the way of any update, but the API shows them as what they are. */
 export type Cause = UpdateCause | "pause" | "resume";
 
-/** A lease in force. `warnAt` goes once the warning has been given. One that is `outlasted` has demoted its container, and binds it no more. */
+/**
+ * A lease in force. `warnAt` goes once the warning has been given. A lease that demotes leaves a trace once it has ended:
+ * `outlasted` while the container is opportunistic because of it, and otherwise `lapsed`. Neither binds the container.
+ */
 export type Term =
-  "forever" | "outlasted" | { readonly endsAt: number; readonly onExpiry: "stop" | "demote"; readonly warnAt?: number };
+  | "forever"
+  | "outlasted"
+  | "lapsed"
+  | { readonly endsAt: number; readonly onExpiry: "stop" | "demote"; readonly warnAt?: number };
 
 /** Room that is kept for the first bid in line that does not fit, from when it is expected to be free. */
 export interface BookingRecord {

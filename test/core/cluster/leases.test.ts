@@ -134,12 +134,33 @@ describe("work that has outlasted a lease that demotes", () => {
     expect(cluster.events("etl")).toContain("container.preempting c-1");
   });
 
-  test("is too late to be renewed, and runs on", () => {
-    const cluster = outlasted({}, [main]);
+  test.each([
+    ["by itself", main, {}],
+    ["with a resize", main, { resources: { cpuMillis: 500 } }],
+    ["if it was opportunistic all along", { ...main, execution: "opportunistic" }, {}],
+  ])("is too late to be renewed %s, and runs on", (_, ask, change) => {
+    const cluster = outlasted({}, [ask]);
     cluster.events("etl");
-    cluster.renew("c-1", "10m");
+    cluster.allocate("etl", { update: [{ container: "c-1", ...change, lease: { durationMs: MINUTE } }] });
     outlast(cluster);
     expect(cluster.events("etl")).toEqual(["update.denied c-1 too-late"]);
+  });
+
+  test.each([
+    ["has no lease", {}, undefined],
+    ["gets its ask's lease under a maxLease", { maxLease: "1h" }, 10 * MINUTE],
+  ])("once promoted %s, and is demoted at the end of its next", (_, limits, leaseMs) => {
+    const cluster = outlasted({ tenants: { default: limits } }, [main]);
+    cluster.allocate("etl", { update: [{ container: "c-1", execution: "guaranteed" }] });
+    cluster.agents();
+    expect(cluster.container("c-1")).toMatchObject({
+      execution: "guaranteed",
+      leaseEndsAt: leaseMs && cluster.now + leaseMs,
+    });
+    cluster.renew("c-1", "5m");
+    cluster.agents();
+    outlast(cluster);
+    expect(cluster.container("c-1")).toMatchObject({ state: "running", execution: "opportunistic" });
   });
 
   test.each([

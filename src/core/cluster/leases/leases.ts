@@ -25,7 +25,7 @@ function tend(cluster: Cluster, live: Container): void {
   if (latestEndOf(container) > cluster.now || (lease.onExpiry === "demote" && container.sent !== undefined)) {
     watchLease(cluster, container);
   } else if (lease.onExpiry === "demote" && container.execution === "opportunistic") {
-    amend(cluster, container, { lease: undefined, promote: undefined });
+    amend(cluster, container, { lease: "lapsed", promote: undefined });
   } else if (lease.onExpiry === "demote" && !container.isPaused && possibleToDemote(cluster, [container])) {
     imposeUpdate(cluster, container, "lease");
   } else {

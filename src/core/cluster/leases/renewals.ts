@@ -9,17 +9,14 @@ import { latestEndOf, termOf } from "./terms.ts";
 
 export function renew(cluster: Cluster, live: Container, update: Update, cause: UpdateCause): void {
   const lease = present(update.lease);
-  const term = termOf(cluster, lease, live.lease);
-  // More time cannot bring back a guarantee that has gone. That takes a promotion.
-  const isDemoted = live.lease === "outlasted" && typeof term === "object" && term.onExpiry === "demote";
-  const denial = isDemoted || latestEndOf(live) <= cluster.now ? TOO_LATE : denialOfLease(cluster, live, lease);
+  const denial = latestEndOf(live) <= cluster.now ? TOO_LATE : denialOfLease(cluster, live, lease, update.execution);
   if (denial !== undefined) {
     annotate(cluster, live, {}, { type: "update.denied", update, ...denial });
     return;
   }
   const replaced =
     live.renewal && ({ type: "update.cancelled", update: targetOf(live, live.renewal), code: "replaced" } as const);
-  const renewal = { ...update, cause, term };
+  const renewal = { ...update, cause, term: termOf(cluster, lease, live.lease) };
   const container = amend(cluster, live, { renewal }, replaced);
   if (!isDelivered(container)) putInForce(cluster, container, renewal);
 }

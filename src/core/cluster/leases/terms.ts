@@ -26,10 +26,26 @@ export function overMaxLease({ path, maxLeaseMs }: Queue, lease: Lease): string 
 /** Counted from now. */
 export function termOf({ now, config }: Cluster, lease: Lease | undefined, before?: Term): Term | undefined {
   if (typeof lease !== "object") return lease;
-  const endedBy = before === "outlasted" ? "demote" : "stop";
-  const { durationMs, onExpiry = typeof before === "object" ? before.onExpiry : endedBy } = lease;
+  const { durationMs, onExpiry = onExpiryOf(before) } = lease;
   const endsAt = now + durationMs;
   return { endsAt, onExpiry, warnAt: endsAt - Math.min(config.policy.leaseWarning, Math.floor(durationMs / 2)) };
+}
+
+/** What the next lease keeps, unless it says otherwise. */
+function onExpiryOf(term: Term | undefined): "stop" | "demote" {
+  if (typeof term === "object") return term.onExpiry;
+  return hasEnded(term) ? "demote" : "stop";
+}
+
+export function hasEnded(term: Term | undefined): term is "outlasted" | "lapsed" {
+  return term === "outlasted" || term === "lapsed";
+}
+
+/** For an update that gives none. Under a `maxLease`, being promoted again must not be a way to a guarantee without end. */
+export function leaseOnPromotion(ask: Ask, { lease: term, execution }: Container): Lease | undefined {
+  const lease = leaseOf(ask);
+  const isBound = execution === "opportunistic" && hasEnded(term) && ask.app.queue.maxLeaseMs < Infinity;
+  return isBound && typeof lease === "object" ? { durationMs: lease.durationMs } : undefined;
 }
 
 export function endOf(term: Term | undefined): number {

@@ -1,8 +1,10 @@
 /** State is sent, not commands: a node is told the whole set that it should hold, so loss and repeats do no harm. */
+
 import { appId, containerId, MASTER_ASK } from "../../../protocol/ids.ts";
 import type { Eviction, LaunchOrder, Terms, WantedSet } from "../../../protocol/schemas/agent.ts";
 import type { Launch } from "../../../protocol/schemas/asks.ts";
 import type { AttemptClaim } from "../apps/attempts.ts";
+import { hasEnded } from "../leases/terms.ts";
 import { isUnderWay } from "../ledger/account.ts";
 import type { Container, Notice } from "../records.ts";
 import { askOf, type Cluster, containersOf, isDelivered, type Node, present } from "../state.ts";
@@ -77,7 +79,7 @@ function leaseTermsOf({ lease, renewal, sent, withheld }: Container): Terms["lea
       ? sent
       : renewal;
   const term = update?.term ?? lease;
-  if (term === undefined || term === "outlasted" || (term === "forever" && renewal === undefined)) return undefined;
+  if (term === undefined || hasEnded(term) || (term === "forever" && renewal === undefined)) return undefined;
   return term === "forever"
     ? { stops: false, renewal: renewal?.id }
     : { endsAt: term.endsAt, stops: term.onExpiry === "stop", renewal: renewal?.id };

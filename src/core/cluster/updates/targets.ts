@@ -11,7 +11,7 @@ import {
 import type { Lease } from "../../../protocol/schemas/leases.ts";
 import type { DenialCode, Update, UpdateCause } from "../../../protocol/schemas/updates.ts";
 import { formatDuration, formatResources } from "../../../protocol/units.ts";
-import { endOf, leaseRuleAgainst, overMaxLease } from "../leases/terms.ts";
+import { endOf, hasEnded, leaseRuleAgainst, overMaxLease } from "../leases/terms.ts";
 import { sizeOf } from "../ledger/account.ts";
 import type { Cause, Container, WaitingUpdate } from "../records.ts";
 import { overMax } from "../scheduling/admission.ts";
@@ -67,7 +67,7 @@ export function denialOf(cluster: Cluster, container: Container, target: Update)
     return { code: "never-fits", message: `node ${name} has ${formatResources(capacity)} in all` };
   const message = overMax(appOf(cluster, container).queue, target.execution, where(quota));
   if (message !== undefined) return { code: "exceeds-max", message };
-  const leaseDenial = target.lease && denialOfLease(cluster, container, target.lease);
+  const leaseDenial = target.lease && denialOfLease(cluster, container, target.lease, target.execution);
   if (leaseDenial !== undefined) return leaseDenial;
   const isPromotion = container.execution === "opportunistic" && target.execution === "guaranteed";
   if (container.notice !== undefined && (isPromotion || !fits(need, NOTHING))) {
@@ -76,7 +76,18 @@ export function denialOf(cluster: Cluster, container: Container, target: Update)
   return undefined;
 }
 
-export function denialOfLease(cluster: Cluster, container: Container, lease: Lease): Denial | undefined {
+/** `execution` is what the container will be once it has the lease. */
+export function denialOfLease(
+  cluster: Cluster,
+  container: Container,
+  lease: Lease,
+  execution: Update["execution"],
+): Denial | undefined {
+  if (execution === "opportunistic" && hasEnded(container.lease) && lease !== "forever" && lease.onExpiry !== "stop")
+    return {
+      code: "too-late",
+      message: "its lease has ended, and it runs on as opportunistic; promote it, then renew",
+    };
   const { app, record } = askOf(cluster, container);
   const node = nodeOf(cluster, container);
   const endsAt = lease === "forever" ? Infinity : cluster.now + lease.durationMs;

@@ -10,7 +10,7 @@ import type { ContainerStatus } from "../../../protocol/schemas/agent.ts";
 import type { Update, UpdateCause, UpdateRequest } from "../../../protocol/schemas/updates.ts";
 import { amend, annotate, cancelWaiting, endWaiting, stop } from "../apps/containers.ts";
 import { renew } from "../leases/renewals.ts";
-import { termOf } from "../leases/terms.ts";
+import { leaseOnPromotion, termOf } from "../leases/terms.ts";
 import { displaces } from "../ledger/room.ts";
 import type { Cause, Container, Happening, Rejection } from "../records.ts";
 import { placeUpdateBid } from "../scheduling/bids.ts";
@@ -69,7 +69,9 @@ export function admitUpdate(cluster: Cluster, container: Container): Container {
   const node = nodeOf(cluster, container);
   const growth = growthOf(container, target);
   const mustWait = target.execution === "guaranteed" && displaces(node, growth);
-  const term = target.lease && termOf(cluster, target.lease, container.lease);
+  const implied =
+    target.execution === "guaranteed" ? leaseOnPromotion(askOf(cluster, container), container) : undefined;
+  const term = termOf(cluster, target.lease ?? implied, container.lease);
   const admitted = endWaiting(cluster, container, {});
   if (mustWait) cluster.reviews.add(node);
   if (isDelivered(container) && !isAlready(container, target)) {
@@ -197,7 +199,7 @@ function putInForce(
   };
   const { lease } = { ...container, ...rest };
   const isPromotedAgain = lease === "outlasted" && execution === "guaranteed";
-  const term = cause === "lease" ? "outlasted" : isPromotedAgain ? undefined : lease;
+  const term = cause === "lease" ? "outlasted" : isPromotedAgain ? "lapsed" : lease;
   return amend(
     cluster,
     container,
