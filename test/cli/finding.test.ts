@@ -118,6 +118,14 @@ test("`dashboard` prints a signed-in link, which names any cluster but the defau
   expect(await cluster.cli(["dashboard"], { env: { HEDDLE_TOKEN: "wrong" } })).toMatchObject({ code: 1, stdout: "" });
 });
 
+test("work that names a node which is not there is taken, with a suggestion for those who may list nodes", async () => {
+  const run = (node: string, env = {}) => cluster.cli(["run", "--avoid-node", node, "--", "true"], { env });
+  expect(await run("Local")).toMatchObject({ code: 0, stderr: expect.stringContaining("Did you mean local?") });
+  expect((await cluster.cli(["run", "--node", "local", "--", "true"])).stderr).not.toContain("no node");
+  const { token } = await cluster.heddle.createToken({ role: "tenant", tenant: "default" });
+  expect(await run("Local", { HEDDLE_TOKEN: token })).toMatchObject({ code: 0 });
+});
+
 test("`login` takes a dashboard link's token and cluster, and never repeats a misplaced token", async () => {
   const env = { ...SAVED, XDG_CONFIG_HOME: join(cluster.dir, "linked") };
   const linked = cluster.client({ cluster: "linked" });

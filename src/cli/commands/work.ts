@@ -5,6 +5,7 @@ import { type App, type Heddle, HeddleError, type Submission } from "../../clien
 import { AdvisedError } from "../advice.ts";
 import { connect } from "../connect.ts";
 import { longFlags } from "../help/command-tree.ts";
+import { noteUnknownNodes } from "../known-nodes.ts";
 import { addJobFlags, type JobFlags, jobOf, makeLocal } from "../run/job.ts";
 import { watchJob } from "../run/watch.ts";
 import { stopRequested } from "../signals.ts";
@@ -103,6 +104,7 @@ async function deliver(submission: Submission): Promise<App> {
 
 async function send(heddle: Heddle, submission: Submission, local: boolean): Promise<App> {
   if (local) makeLocal(submission);
+  await noteUnknownNodes(heddle, submission);
   const app = await heddle.submitApp(submission);
   if (!local) rememberLast(app.id);
   return app;
