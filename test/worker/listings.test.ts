@@ -27,12 +27,12 @@ test.each(["live", "finished"])("%s applications are found by a part of the name
 
 test("a queue that is named like its tenant means that queue, and not the whole tenant", async () => {
   const api = await newCluster({
-    tenants: { default: { queues: { default: {}, short: {} } }, red: { queues: { etl: {} } } },
+    tenants: { default: { queues: { default: {}, short: {} } }, "a.b": { queues: { etl: {} } } },
   });
-  for (const where of [{ queue: "default" }, { queue: "short" }, { tenant: "red" }])
+  for (const where of [{ queue: "default" }, { queue: "short" }, { tenant: "a.b" }])
     await api.ok("POST /apps", { name: "a", ...where });
   const found = async (queue) => idsOf(await api.all(`/apps?queue=${queue}`));
-  expect(await Promise.all(["default", "default/default", "default/short", "red"].map(found))).toEqual([
+  expect(await Promise.all(["default", "default/default", "default/short", "a.b/etl"].map(found))).toEqual([
     ["app-1"],
     ["app-1"],
     ["app-2"],

@@ -149,14 +149,14 @@ function filterOf(root: Queue, { state = "live", queue = "", search = "" }: Apps
   const sought = folded(search.trim());
   const soughtId = appSerial(sought);
   // As in a submission, a path may be written with dots.
-  const names: string[] = queue.match(/[^./\s]+/g) ?? [];
-  const path = names.join("/");
+  const spelt = (path: string): string => (path.match(/[^./\s]+/g) ?? []).map((name) => `${name}/`).join("");
+  const prefix = spelt(queue);
   // It may begin with its tenant, unless that tenant has a queue of just this path, as `default` often has.
-  const [owner, below] = [names[0], names.slice(1).join("/")];
-  const isWithTenant = queueAt(root, `${owner}/${path}`) === undefined;
-  const isWithin = (app: Listed, path: string): boolean => path === "" || `${app.queue}/`.startsWith(`${path}/`);
+  const isOwnPath = (tenant: string): boolean => queueAt(root, `${tenant}/${prefix.slice(0, -1)}`) !== undefined;
+  const isWithin = ({ tenant, queue }: Listed): boolean =>
+    `${queue}/`.startsWith(prefix) || (spelt(`${tenant}/${queue}`).startsWith(prefix) && !isOwnPath(tenant));
   return (app) =>
     (state === "live" || state === app.state) &&
-    (isWithin(app, path) || (isWithTenant && app.tenant === owner && isWithin(app, below))) &&
+    isWithin(app) &&
     (sought === "" || app.id === soughtId || folded(app.name).includes(sought));
 }
