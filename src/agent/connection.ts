@@ -98,7 +98,7 @@ export class Connection {
 
   async #enrol(): Promise<undefined> {
     const { enrolment, supervisor, machine, signal } = this.#parts;
-    enrolment.checkMove(supervisor.holding().length);
+    enrolment.checkMove(supervisor.driver.containers.size);
     await enrolment.enrol(machine, signal, () => supervisor.abandon(signal));
     this.#isStartingUp = false;
     return undefined;

@@ -64,12 +64,23 @@ export function checkTerms(
   );
 }
 
-/** For a server that does not know the node. Enrolling there ends the node's work, and its own cluster may only be away. */
-export function checkMove({ url: from, node }: Stored, to: string, running: number): void {
-  if (node === undefined || (from ?? to) === to || running === 0) return;
+/**
+ * For a server that does not know the node. Enrolling there ends the node's work and drops the exits that it has not
+ * reported, together `held`, though its own cluster may only be away.
+ */
+export function checkMove(
+  { url: from, node }: Stored,
+  { url, isTokenSaved }: Pick<AgentOptions, "url" | "isTokenSaved">,
+  held: number,
+): void {
+  const isElsewhere = (from ?? url) !== url;
+  if (node === undefined || held === 0 || !(isElsewhere || isTokenSaved)) return;
+  const step = isElsewhere
+    ? `It belongs to ${from}. To move it, start the agent without HEDDLE_URL and run \`heddle agent leave\``
+    : "If its own cluster is gone for good, set HEDDLE_TOKEN to a join or admin token";
   throw new Error(
-    `Node ${node.request.name} belongs to ${from}, and joining ${to} would stop its running work. ` +
-      "Unset HEDDLE_URL to stay. To move, drain it first with `heddle agent leave`, or give another --data.",
+    `${url} does not know node ${node.request.name}, and enrolling there would lose its work. ${step}. ` +
+      "Another --data makes a second node.",
   );
 }
 
@@ -125,8 +136,8 @@ export class Enrolment {
     this.#store({ node: undefined });
   }
 
-  checkMove(running: number): void {
-    checkMove(this.#stored, this.#options.url, running);
+  checkMove(held: number): void {
+    checkMove(this.#stored, this.#options, held);
   }
 
   /** The server has taken the node's token, so its address is the cluster's, even if it is a new one. */

@@ -8,6 +8,8 @@ export interface AgentOptions {
   cluster: string;
   /** A join or admin token, used only to enrol. A machine that has enrolled needs none. */
   token?: string;
+  /** The token comes from a login, and was not given for this start. It cannot end an enrolment that has work. */
+  isTokenSaved?: boolean;
   dataDir: string;
   name?: string;
   address?: string;

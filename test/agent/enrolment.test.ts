@@ -1,5 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { layoutOf } from "../../src/agent/data-directory.ts";
+import { Journal } from "../../src/agent/keeper/journal.ts";
 import { enrolledIn } from "../../src/cli/service/enrolled.ts";
 import { CLOSE } from "../../src/protocol/agent-protocol.ts";
 import { MockServer } from "./mock-server.ts";
@@ -94,21 +96,33 @@ test("a refused token stops no work, unless a new enrolment succeeds at start-up
   expect([isAlive(pid), server.upgrades.at(-1)]).toEqual([true, "node-1"]);
 });
 
-test("a machine moves to a server that does not know it only once it runs nothing, and keeps its address till then", async () => {
+test("a machine moves to a server that does not know it only once it has reported all its work, and keeps its address till then", async () => {
   const { server, agent, pid } = await withRunningContainer();
   const other = await MockServer.start();
   other.socketRefusal = "unauthenticated";
   const address = () => enrolledIn(server.options().dataDir)?.url;
   await agent.stop();
-  await expect((await server.agent({ url: other.url })).done).rejects.toThrow(/would stop its running work/);
+  await expect((await server.agent({ url: other.url })).done).rejects.toThrow(/would lose its work/);
   expect([isAlive(pid), other.enrolments, address()]).toEqual([true, [], server.url]);
 
+  process.kill(pid);
+  const records = () => [...new Journal(layoutOf(server.options().dataDir).journal).records.values()];
+  await expect.poll(records).toMatchObject([{ state: "finished" }]);
+  await expect((await server.agent({ url: other.url })).done).rejects.toThrow(/would lose its work/);
+
   const back = await server.readyAgent();
-  server.release("c-1");
-  await expect.poll(back.running).toBe(0);
+  await expect.poll(records).toEqual([]);
   await back.stop();
   await server.agent({ url: other.url });
   await expect.poll(address).toBe(other.url);
+});
+
+test("a saved login does not end a machine's work for another cluster at the same address", async () => {
+  const { server, agent, pid } = await withRunningContainer();
+  await agent.stop();
+  server.socketRefusal = "unauthenticated";
+  await expect((await server.agent({ isTokenSaved: true })).done).rejects.toThrow(/would lose its work.*HEDDLE_TOKEN/);
+  expect([isAlive(pid), server.enrolments.length]).toEqual([true, 1]);
 });
 
 test("a new address at which the node is known is kept, and work goes on", async () => {

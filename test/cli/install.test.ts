@@ -124,16 +124,28 @@ test("installing again needs no variable, follows no login, and does not move a 
   const flags = ["--systemd", "255", "--data", "/data"];
   expect(await install("busy", flags)).toMatchObject({ code: 0 });
   const installed = read("busy", PATHS.environment);
+  const home = { XDG_CONFIG_HOME: join(cluster.dir, "busy-config"), HEDDLE_URL: undefined, HEDDLE_TOKEN: undefined };
+  const logIn = async (url: string, token: string) =>
+    expect(await cluster.cli(["login", url, "--token", token], { env: home })).toMatchObject({ code: 0 });
+  const installAgain = async () => {
+    expect(await install("busy", [...flags, "--label", "zone=b"], home)).toMatchObject({ code: 0 });
+    expect(read("busy", PATHS.environment)).toBe(installed);
+  };
+  await logIn(other.url, other.token);
+  await installAgain();
+
   await cluster.addAgent("busy", ["--data", join(cluster.dir, "busy/data"), "--label", "busy=yes"]);
   const { id } = await cluster.json(["submit", "--label", "busy=yes", "--", "sleep", "600"]);
   await expect.poll(async () => (await cluster.heddle.listContainers({ app: id })).items[0]?.state).toBe("running");
 
-  const home = { XDG_CONFIG_HOME: join(cluster.dir, "busy-config"), HEDDLE_URL: undefined, HEDDLE_TOKEN: undefined };
-  expect(await cluster.cli(["login", other.url, "--token", other.token], { env: home })).toMatchObject({ code: 0 });
-  expect(await install("busy", [...flags, "--label", "zone=b"], home)).toMatchObject({ code: 0 });
+  await installAgain();
   const moved = await install("busy", flags, { ...home, HEDDLE_URL: other.url });
-  expect([moved.code, moved.stderr]).toEqual([1, expect.stringContaining("would stop its running work")]);
+  expect([moved.code, moved.stderr]).toEqual([1, expect.stringContaining("would lose its work")]);
   expect([read("busy", PATHS.environment), (await other.heddle.listTokens()).items]).toEqual([installed, []]);
+
+  for await (const { id } of cluster.heddle.tokens()) await cluster.heddle.revokeToken(id);
+  await logIn(cluster.url, (await cluster.heddle.createToken({ role: "viewer" })).token);
+  await installAgain();
 });
 
 test.for([

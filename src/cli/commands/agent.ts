@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import type { Log } from "../../agent/log.ts";
 import { parseDuration } from "../../protocol/units.ts";
 import { type AgentFlags, addAgentFlags, argumentsOf, tenantsOf } from "../agent-flags.ts";
-import { connect, findCredentials } from "../connect.ts";
+import { connect } from "../connect.ts";
 import { amount, somePath, wholeNumber } from "../flags.ts";
 import { resourcesOf } from "../resource-flags.ts";
 import { serveUntilStopped } from "../serve.ts";
@@ -46,10 +46,10 @@ export function addAgentCommand(program: Command): void {
 async function agent(flags: AgentFlags): Promise<void> {
   const { name, address, transient, runAs, driver } = flags;
   const dataDir = resolve(flags.data ?? defaultDataDir());
-  const { clusterJoinedFrom, noteOtherLogin } = await import("../service/enrolled.ts");
+  const { clusterToJoin, enrolledIn, noteOtherLogin } = await import("../service/enrolled.ts");
   const { Dismissed, logAsJson, startAgent } = await import("../../agent/index.ts");
   const onLog: Log = process.stderr.isTTY ? ({ message }) => note(message) : logAsJson;
-  const credentials = clusterJoinedFrom(dataDir) ?? findCredentials();
+  const credentials = clusterToJoin(enrolledIn(dataDir));
   noteOtherLogin(credentials.url, onLog);
   const running = await startAgent({
     ...credentials,

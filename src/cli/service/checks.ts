@@ -7,7 +7,7 @@ import { Enrolment } from "../../protocol/schemas/nodes.ts";
 import { type AgentFlags, tenantsOf } from "../agent-flags.ts";
 import { connect } from "../connect.ts";
 import { resourcesOf } from "../resource-flags.ts";
-import type { Credentials } from "../saved.ts";
+import type { Joining } from "./enrolled.ts";
 
 /** For the fields of an enrolment whose flag has another name. */
 const FLAGS: Record<PropertyKey, string> = {
@@ -28,22 +28,22 @@ export function checkFlags(flags: AgentFlags): void {
   throw new Error(`--${FLAGS[field] ?? String(field)}: ${message}`);
 }
 
-export async function checkEnrolment(
-  flags: AgentFlags,
-  dataDir: string,
-  { url, cluster }: Required<Credentials>,
-): Promise<void> {
-  const stored = readEnrolment(layoutOf(dataDir).enrolment);
-  if (stored === undefined) return;
+/** Whether the machine is a node of that cluster already. */
+export async function checkEnrolment(flags: AgentFlags, dataDir: string, joining: Joining): Promise<boolean> {
+  const { url, cluster } = joining;
+  const layout = layoutOf(dataDir);
+  const stored = readEnrolment(layout.enrolment);
+  if (stored === undefined) return false;
   const name = nameFor(stored, { name: flags.name, cluster, dataDir });
-  if (stored.node === undefined) return;
+  if (stored.node === undefined) return false;
   try {
     await connect({ url, cluster, token: stored.node.token }).getNode(name);
   } catch (error) {
     if (!isRefused(error, "unauthenticated", "node-removed", "not-found")) throw error;
-    // The agent will enrol afresh, on any terms.
-    const records = [...new Journal(layoutOf(dataDir).journal).records.values()];
-    return checkMove(stored, url, records.filter(({ state }) => state !== "finished").length);
+    // The agent will enrol afresh, on any terms. A removal has ended its work already.
+    if (error.code !== "node-removed") checkMove(stored, joining, new Journal(layout.journal).records.size);
+    return false;
   }
   checkTerms(stored.node.request, { tenants: tenantsOf(flags), transient: flags.transient }, false);
+  return true;
 }

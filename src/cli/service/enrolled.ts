@@ -1,7 +1,8 @@
 import { layoutOf } from "../../agent/data-directory.ts";
 import { readEnrolment } from "../../agent/enrolment.ts";
 import type { Log } from "../../agent/log.ts";
-import { environment, lookForCredentials, serverUrl } from "../connect.ts";
+import type { AgentOptions } from "../../agent/options.ts";
+import { environment, findCredentials, lookForCredentials, serverUrl } from "../connect.ts";
 import type { Credentials } from "../saved.ts";
 
 /** The node that an agent has enrolled from this data directory, with its own token. */
@@ -12,13 +13,15 @@ export function enrolledIn(dataDir: string): (Credentials & { name: string }) | 
     : { url, cluster, token: node.token, name: node.request.name };
 }
 
-/** An enrolled machine stays with its cluster, whatever its user has signed in to since. Only HEDDLE_URL moves it. */
-export function clusterJoinedFrom(dataDir: string): { url: string; cluster: string; token?: string } | undefined {
-  const node = enrolledIn(dataDir);
-  if (node === undefined) return undefined;
-  const url = serverUrl(environment("HEDDLE_URL") ?? node.url);
-  const cluster = environment("HEDDLE_CLUSTER") ?? node.cluster ?? "default";
-  return { url, cluster, token: environment("HEDDLE_TOKEN") ?? readableCredentials(url)?.token };
+export type Joining = Pick<AgentOptions, "url" | "cluster" | "token" | "isTokenSaved">;
+
+/** A machine stays with the cluster that is `known` to it, whatever its user has signed in to since. Only HEDDLE_URL moves it. */
+export function clusterToJoin(known: Credentials | undefined): Joining {
+  if (known === undefined) return findCredentials();
+  const url = serverUrl(environment("HEDDLE_URL") ?? known.url);
+  const cluster = environment("HEDDLE_CLUSTER") ?? known.cluster ?? "default";
+  const given = environment("HEDDLE_TOKEN");
+  return { url, cluster, token: given ?? readableCredentials(url)?.token, isTokenSaved: given === undefined };
 }
 
 /** Someone who has signed in elsewhere may expect the agent to follow. */

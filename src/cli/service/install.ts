@@ -5,13 +5,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SINGLE_FILE } from "../../agent/single-file.ts";
 import { accountsFor } from "../../agent/users.ts";
 import { type AgentFlags, tenantsOf } from "../agent-flags.ts";
-import { findCredentials } from "../connect.ts";
 import { writePrivately } from "../private-file.ts";
-import type { Credentials } from "../saved.ts";
 import { note, show } from "../terminal.ts";
 import { checkEnrolment, checkFlags } from "./checks.ts";
-import { clusterJoinedFrom, enrolledIn } from "./enrolled.ts";
-import { joinToken, keptToken } from "./join-token.ts";
+import { clusterToJoin, enrolledIn } from "./enrolled.ts";
+import { joinToken, readEnvironment } from "./join-token.ts";
 import { checkHost, isServiceActive, SEE_LOG, startService, systemdVersion, thisHost } from "./systemd.ts";
 import { environmentText, PATHS, SERVICE, unitText } from "./unit.ts";
 
@@ -40,11 +38,15 @@ export async function install(flags: InstallFlags, { args, dataDir }: Service): 
 
   const under = (path: string): string => join(root ?? "/", path);
   const files = { program: under(PATHS.program), environment: under(PATHS.environment), unit: under(PATHS.unit) };
-  const credentials = credentialsFor(under(dataDir), files.environment);
-  await checkEnrolment(flags, under(dataDir), credentials);
+  const installed = readEnvironment(files.environment);
+  const credentials = clusterToJoin(enrolledIn(under(dataDir)) ?? installed);
+  const isEnrolled = await checkEnrolment(flags, under(dataDir), credentials);
   // An image's accounts are not this machine's.
   if (root === undefined) accountsFor({ ...credentials, dataDir, runAs: flags.runAs });
-  const token = await joinToken(credentials, files.environment, tenantsOf(flags));
+  const kept = installed?.url === credentials.url ? installed.token : undefined;
+  // A node that has enrolled goes by its own token, so one that was not asked for need not be checked or made.
+  const isAsItWas = isEnrolled && credentials.isTokenSaved && kept !== undefined;
+  const token = isAsItWas ? kept : await joinToken(credentials, kept, tenantsOf(flags));
 
   writePublicly(
     files.program,
@@ -58,18 +60,14 @@ export async function install(flags: InstallFlags, { args, dataDir }: Service): 
   const node = `It runs with ${process.execPath}. If that Node goes, as with a clone or an nvm version, install again.`;
   if (root !== undefined) {
     const next = `Start it on that machine with \`systemctl enable --now ${SERVICE}\`.`;
-    return show(flags, { files }, () => [`Wrote ${Object.values(files).join(", ")}.`, node, next]);
+    return show(flags, { files }, () => [
+      `Wrote ${Object.values(files).join(", ")}, for ${credentials.url}.`,
+      node,
+      next,
+    ]);
   }
   const name = await startAndJoin(dataDir);
   show(flags, { files, name }, () => [`${name} has joined ${credentials.url}, as the service ${SERVICE}.`, node]);
-}
-
-function credentialsFor(dataDir: string, environmentFile: string): Required<Credentials> {
-  const joined = clusterJoinedFrom(dataDir);
-  if (joined === undefined) return findCredentials();
-  const token = joined.token ?? keptToken(environmentFile, joined.url);
-  if (token === undefined) throw new Error(`No token for ${joined.url}. Set HEDDLE_TOKEN to a join or admin token.`);
-  return { ...joined, token };
 }
 
 function writePublicly(path: string, text: string): void {

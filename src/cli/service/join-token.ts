@@ -5,13 +5,19 @@ import { connect, identify } from "../connect.ts";
 import { readTrimmed } from "../private-file.ts";
 import type { Credentials } from "../saved.ts";
 import { note } from "../terminal.ts";
+import type { Joining } from "./enrolled.ts";
 
-/** `environmentFile` may hold one from an earlier `install`. Without `tenants`, it is for all that `given` allows. */
-export async function joinToken(
-  given: Required<Credentials>,
-  environmentFile: string,
-  tenants?: string[],
-): Promise<string> {
+/** What an earlier `install` left. */
+export function readEnvironment(path: string): Credentials | undefined {
+  const { HEDDLE_URL: url, HEDDLE_TOKEN: token, HEDDLE_CLUSTER: cluster } = parseEnv(readTrimmed(path) ?? "");
+  return url === undefined || token === undefined ? undefined : { url, token, cluster };
+}
+
+/** `kept` is from an earlier `install`. Without `tenants`, it is for all that the given token allows. */
+export async function joinToken(joining: Joining, kept: string | undefined, tenants?: string[]): Promise<string> {
+  const { url, cluster, token: own = kept } = joining;
+  if (own === undefined) throw new Error(`No token for ${url}. Set HEDDLE_TOKEN to a join or admin token.`);
+  const given = { url, cluster, token: own };
   const heddle = connect(given);
   const { role, tenants: allowed = "*" } = await heddle.whoami();
   if (role === "join") {
@@ -21,7 +27,6 @@ export async function joinToken(
   }
   if (role !== "admin") throw new Error(`Joining takes a join or admin token, and this one is a ${role} token.`);
 
-  const kept = keptToken(environmentFile, given.url);
   if (kept !== undefined) {
     const identity = await identify({ ...given, token: kept });
     if (identity?.role === "join" && listed(identity.tenants) === listed(tenants)) return kept;
@@ -33,12 +38,6 @@ export async function joinToken(
   });
   note(`Made the join token ${id} for this machine, so that the admin's is not kept on it.`);
   return token;
-}
-
-/** The one that an earlier `install` left for this server. */
-export function keptToken(environmentFile: string, url: string): string | undefined {
-  const { HEDDLE_URL, HEDDLE_TOKEN } = parseEnv(readTrimmed(environmentFile) ?? "");
-  return HEDDLE_URL === url ? HEDDLE_TOKEN : undefined;
 }
 
 function listed(tenants: string[] | "*" = "*"): string {
