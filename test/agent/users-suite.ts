@@ -27,6 +27,17 @@ export function describeUsers(open) {
       expect(outcome.exitCode).toBe(0);
     });
 
+    test("a command in a folder that is closed to the user is said to be so, whether or not it is there", async () => {
+      const rig = await rigFor(open);
+      const folder = scratchDir(0o700);
+      writeFileSync(`${folder}/tool`, "#!/bin/sh\n", { mode: 0o755 });
+      const closed = `command is in a folder that is closed to the user that runs this tenant's work: ${folder}`;
+      expect((await rig.run("a", [`${folder}/tool`], as(61001))).message).toBe(`${closed}/tool`);
+      expect((await rig.run("b", [`${folder}/none`], as(61001, [61005]))).message).toBe(`${closed}/none`);
+      const onPath = { ...as(61001), env: { PATH: folder } };
+      expect((await rig.run("c", ["tool"], onPath)).message).toBe("command not found: tool");
+    });
+
     test("an account keeps its groups, its environment and the usual signals", async () => {
       const rig = await rigFor(open);
       const outcome = await rig.run("a", sh("id -u; id -G; echo $WORD; kill -PIPE $$"), {

@@ -123,6 +123,10 @@ test("`explain` says that room is held, and when the ask is expected to start", 
 });
 
 test("a managed master outlives its lease by renewing it", async () => {
+  // The master imports from the checkout, which may be closed to others. Only `dev`'s own node runs work as this user.
+  const personal = await TestCluster.start();
+  onTestFinished(() => personal.stop());
+  const { heddle } = personal;
   const script = `
     import { Master } from "${new URL("../../src/client/index.ts", import.meta.url)}";
     const master = await Master.fromEnvironment();
@@ -132,6 +136,6 @@ test("a managed master outlives its lease by renewing it", async () => {
       await master.finish("succeeded", "forever: " + forever + ", live: " + master.live.size);
     }`;
   const launch = { command: [process.execPath, "--input-type=module", "--eval", script] };
-  const { id } = await cluster.heddle.submitApp({ name: "renewer", master: { launch, lease: { durationMs: 12_000 } } });
-  expect(await cluster.heddle.wait(id)).toMatchObject({ attempt: 1, message: "forever: true, live: 0" });
+  const { id } = await heddle.submitApp({ name: "renewer", master: { launch, lease: { durationMs: 12_000 } } });
+  expect(await heddle.wait(id)).toMatchObject({ attempt: 1, message: "forever: true, live: 0" });
 });

@@ -10,6 +10,7 @@ import { standInFor } from "./held-start.ts";
 
 /** As much of a script as the kernel reads for its `#!` line. */
 const INTERPRETER_LINE_BYTES = 256;
+const IS_CLOSED = "is closed to the user that runs this tenant's work";
 
 export interface Program {
   command: string[];
@@ -100,6 +101,7 @@ export function explain(program: Program, error: unknown): string {
   if (code !== "ENOENT" && code !== "EACCES" && code !== "ENOTDIR") return `cannot start ${name} (${code ?? "error"})`;
   const found = locate(program);
   if (found === undefined) return `command not found: ${name}`;
+  if (found.isClosed) return `command is in a folder that ${IS_CLOSED}: ${name}`;
   if (code === "EACCES" || !found.isExecutable) return `not executable: ${name}`;
   return `interpreter not found for ${name}; check its #! line, and that it has Unix line ends`;
 }
@@ -113,7 +115,7 @@ function enter({ dir, cwd, user }: Program): void {
     if (cwd === undefined) process.chdir(dir);
     else asUser(user, () => process.chdir(resolve(dir, cwd)));
   } catch (error) {
-    const fault = codeOf(error) === "EACCES" ? "is closed to the user that runs this tenant's work" : "not found";
+    const fault = codeOf(error) === "EACCES" ? IS_CLOSED : "not found";
     throw new LaunchFailure(`working directory ${fault}: ${quoted(cwd ?? dir)}`);
   }
 }
@@ -125,16 +127,18 @@ function locate({
   dir,
   cwd,
   user,
-}: Program): { path: string; isExecutable: boolean } | undefined {
-  const folders = name.includes("/") ? [""] : (env.PATH ?? "").split(":");
+}: Program): { path: string; isExecutable: boolean; isClosed?: boolean } | undefined {
+  const isPath = name.includes("/");
+  const folders = isPath ? [""] : (env.PATH ?? "").split(":");
   const files = asUser(user, () =>
     folders.flatMap((folder) => {
       const path = resolve(dir, cwd ?? "", folder, name);
       try {
         const stats = statSync(path);
         return { path, isExecutable: stats.isFile() && (stats.mode & 0o111) !== 0 };
-      } catch {
-        return [];
+      } catch (error) {
+        // A closed folder on the PATH is common, and is no sign that the command is in it.
+        return isPath && codeOf(error) === "EACCES" ? { path, isExecutable: false, isClosed: true } : [];
       }
     }),
   );
